@@ -1,0 +1,36 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include config.h -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS) $(LZMA_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
+
+EXTRA_DIST = LICENSE
+CLEANFILES =
+
+pkginclude_HEADERS = \
+	include/spconvert/error.h \
+	include/spconvert/importer.h \
+	include/spconvert/options.h \
+	include/spconvert/spconvert.h \
+	include/spconvert/spool.h
+
+# The whole library, with its internals in reach of the unit tests.
+noinst_LTLIBRARIES = libinternal.la
+libinternal_la_SOURCES =
+libinternal_la_LIBADD = $(DEPS_LIBS) $(OPTIONAL_LIBS)
+
+lib_LTLIBRARIES = libspconvert.la
+libspconvert_la_SOURCES =
+libspconvert_la_LIBADD = libinternal.la
+libspconvert_la_LDFLAGS = -version-info 0:0:0
+
+include src/api/Makefile.inc
+include src/base/Makefile.inc
+include src/binaries/Makefile.inc
+include src/cli/Makefile.inc
+include src/export/Makefile.inc
+include src/import/Makefile.inc
+include src/perfdata/Makefile.inc
+include src/spool/Makefile.inc
+include src/symbols/Makefile.inc
+include src/unwind/Makefile.inc
+include tests/Makefile.inc

@@ -1,0 +1,61 @@
+AC_PREREQ([2.69])
+AC_INIT([spconvert], [0.1.0])
+AC_CONFIG_SRCDIR([include/spconvert/spconvert.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar dist-xz -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_AWK
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+PKG_CHECK_MODULES([DEPS], [libelf libdw >= 0.175 zlib libzstd >= 1.4 libtraceevent])
+
+# SPC_OPTIONAL(name, MACRO, purpose, test): the test sets `found`, and OPTIONAL_LIBS if needed.
+AC_DEFUN([SPC_OPTIONAL], [
+  AC_ARG_WITH([$1], [AS_HELP_STRING([--with-$1], [$3 (default: when found)])])
+  found=no
+  AS_IF([test "x$with_$1" != xno], [$4])
+  AS_IF([test "$found" = yes],
+    [AC_DEFINE([HAVE_$2], [1], [Define for $3.])
+     FEATURES="${FEATURES:+$FEATURES }$1"],
+    [test "x$with_$1" = xyes], [AC_MSG_ERROR([--with-$1 was given, but it was not found])])
+])
+
+SPC_OPTIONAL([libiberty], [LIBIBERTY], [C++ and Rust demangling], [
+  AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [
+    AC_CHECK_LIB([iberty], [rust_demangle_callback],
+      [found=yes OPTIONAL_LIBS="$OPTIONAL_LIBS -liberty"])
+    break])])
+SPC_OPTIONAL([lzma], [LZMA], [MiniDebugInfo], [
+  PKG_CHECK_MODULES([LZMA], [liblzma], [found=yes OPTIONAL_LIBS="$OPTIONAL_LIBS $LZMA_LIBS"], [:])])
+# Loaded at run time, and only under --debuginfod: it and libcurl would slow every start.
+SPC_OPTIONAL([debuginfod], [DEBUGINFOD], [fetching debug files], [
+  AC_CHECK_HEADER([elfutils/debuginfod.h], [AC_SEARCH_LIBS([dlopen], [dl], [found=yes])])])
+AC_SUBST([OPTIONAL_LIBS])
+AC_DEFINE_UNQUOTED([SPC_FEATURES], ["$FEATURES"], [The optional features of this build.])
+
+PKG_CHECK_MODULES([CUNIT], [cunit], [have_cunit=yes], [have_cunit=no])
+AM_CONDITIONAL([HAVE_CUNIT], [test "$have_cunit" = yes])
+AC_CHECK_PROGS([PYTHON], [python3], [python3])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+for flag in -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+    -Wpointer-arith -Wundef -Wvla -Wwrite-strings -Wno-missing-field-initializers; do
+  saved_CFLAGS=$CFLAGS
+  CFLAGS="$CFLAGS -Werror $flag"
+  AC_COMPILE_IFELSE([AC_LANG_SOURCE([[extern int probe;]])], [WARNING_CFLAGS="$WARNING_CFLAGS $flag"])
+  CFLAGS=$saved_CFLAGS
+done
+AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
+AC_SUBST([WARNING_CFLAGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

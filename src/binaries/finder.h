@@ -1,0 +1,41 @@
+/* Finds the files that a recording refers to, and proves that they are the recorded ones. */
+#ifndef SPC_BINARIES_FINDER_H
+#define SPC_BINARIES_FINDER_H
+
+#include "binaries/binary.h"
+#include "spool/model.h"
+
+#include <sys/types.h>
+
+/* Where an input came from. */
+typedef struct spc_input_origin {
+    const char *folder;    /* The one that holds it, or NULL for a stream. */
+    const char *directory; /* The input itself when it is a directory, with kcore_dir; or NULL. */
+    bool has_owner;
+    uid_t owner;
+} spc_input_origin;
+
+/* Serves one input. It remembers its answers, so unwinding and naming see the same files. */
+typedef struct spc_finder spc_finder;
+
+/*
+ * The arguments must outlive the finder. `recording` may be filled in later, before the first
+ * search. Without options->cache the finder has a cache of its own.
+ */
+spc_error *spc_finder_create(const spc_options *options, const spc_input_origin *origin,
+                             const spc_recording_def *recording, spc_finder **out);
+
+/* Accepts NULL. */
+void spc_finder_destroy(spc_finder *finder);
+
+/*
+ * Gives the binary of a FILE or VDSO module, valid as long as the finder, or NULL when it is
+ * missing, another file or broken. `id` is the module's index in the spool.
+ */
+spc_error *spc_finder_binary(spc_finder *finder, uint32_t id, const spc_module_def *module,
+                             spc_binary **out);
+
+/* Opens the jitdump that was mapped from `path`; gives -1 when none is found. */
+spc_error *spc_finder_open_jitdump(spc_finder *finder, const char *path, int *fd);
+
+#endif

@@ -1,0 +1,3 @@
+libinternal_la_SOURCES += \
+	src/export/export.h \
+	src/export/view.h

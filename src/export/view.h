@@ -1,0 +1,87 @@
+/*
+ * A spool as the options would have it: filtered, and with the names and stacks that are shown.
+ * Writers, the summary and the public API all read this, so they cannot disagree.
+ */
+#ifndef SPC_EXPORT_VIEW_H
+#define SPC_EXPORT_VIEW_H
+
+#include "base/intern.h"
+#include "spool/reader.h"
+
+/* Strings are indexes into the view's `strings`, where 0 is "" and no text stands twice. */
+typedef struct spc_view_function {
+    uint32_t name;
+    uint32_t system_name;
+    uint32_t file;
+    uint32_t start_line;
+    uint32_t module; /* Or SPC_NONE. */
+    spc_frame_kind kind;
+} spc_view_function;
+
+typedef struct spc_view_line {
+    uint32_t function;
+    uint32_t line;
+} spc_view_line;
+
+typedef struct spc_view_frame {
+    uint32_t first_line; /* Outermost first. */
+    uint32_t line_count; /* 0 when no selected stack holds the frame. */
+    spc_frame_kind kind;
+    spc_origin origin; /* SPC_ORIGIN_NONE when it has no name. */
+} spc_view_frame;
+
+typedef struct spc_view_event {
+    uint64_t samples;
+    uint64_t weight;
+} spc_view_event;
+
+typedef struct spc_view_thread {
+    bool is_selected; /* It has a selected entry. */
+    uint64_t samples; /* Gaps aside. */
+    uint64_t main_weight;
+    uint64_t start_time, end_time; /* Its life, widened to hold its entries. */
+    uint64_t on_cpu_time, off_cpu_time, unknown_time;
+} spc_view_thread;
+
+typedef struct spc_view {
+    const spc_reader *reader;
+    const spc_model *model;
+    const spc_options *options;
+
+    uint64_t start_time, end_time; /* Hold every selected entry. */
+    uint32_t main_event;
+    uint32_t off_cpu_event;                          /* SPC_NONE unless some gap is selected. */
+    uint64_t unwind_counts[SPC_UNWIND_TOO_DEEP + 1]; /* These count samples, gaps aside. */
+    uint64_t copies_that_had_room;
+    uint64_t throttled_time;
+
+    /* One for each of the model's. */
+    spc_view_event *events;
+    spc_view_thread *threads;
+    spc_view_frame *frames;
+
+    /* The stacks that entries refer to: the model's own, unless frames are hidden. */
+    const spc_node *nodes;
+    size_t node_count;
+    uint64_t *node_samples; /* For each, the samples, gaps aside, whose stack it is. */
+
+    SPC_VEC(spc_view_line) lines;
+    SPC_VEC(spc_view_function) functions;
+    spc_strings strings;
+} spc_view;
+
+/* Makes one pass over the timeline. Selecting nothing is SPC_ERROR_EMPTY. */
+spc_error *spc_view_create(const spc_reader *reader, const spc_options *options, spc_view **out);
+
+/* Accepts NULL. */
+void spc_view_destroy(spc_view *view);
+
+/* Like spc_scan_next(), but gives selected entries alone, clipped, with the view's stacks. */
+spc_error *spc_view_next(const spc_view *view, spc_scan *scan, const spc_entry **out);
+
+static inline const char *spc_view_text(const spc_view *view, uint32_t string)
+{
+    return view->strings.list.items[string].text;
+}
+
+#endif

@@ -1,0 +1,5 @@
+libinternal_la_SOURCES += \
+	src/spool/model.h \
+	src/spool/reader.h \
+	src/spool/stackpulse.h \
+	src/spool/writer.h

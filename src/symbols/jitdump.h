@@ -1,0 +1,40 @@
+/* Reads a jitdump file, which may still be growing. */
+#ifndef SPC_SYMBOLS_JITDUMP_H
+#define SPC_SYMBOLS_JITDUMP_H
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct spc_jitdump spc_jitdump;
+
+/* Code that appears at an address, by a LOAD or a MOVE. */
+typedef struct spc_jit_placement {
+    uint64_t time; /* Cycles if spc_jitdump_counts_cycles(), otherwise CLOCK_MONOTONIC. */
+    uint64_t address;
+    uint64_t size;
+    uint64_t file_offset; /* Of the code in its LOAD record. */
+    /* Where its .eh_frame lies in the file, without the .eh_frame_hdr; size 0 without one. */
+    uint64_t eh_frame_offset;
+    uint64_t eh_frame_size;
+} spc_jit_placement;
+
+/* Takes over `fd`, also on failure. Gives NULL for a file that is no jitdump. */
+spc_error *spc_jitdump_open(int fd, spc_jitdump **out);
+
+/* Accepts NULL. */
+void spc_jitdump_close(spc_jitdump *dump);
+
+bool spc_jitdump_counts_cycles(const spc_jitdump *dump);
+
+/*
+ * Gives the next placement in file order. *found is false at the end of the whole, sound records;
+ * a later call looks again, in case the file has grown.
+ */
+spc_error *spc_jitdump_next(spc_jitdump *dump, spc_jit_placement *placement, bool *found);
+
+/* Reads bytes that a placement refers to. */
+spc_error *spc_jitdump_read(const spc_jitdump *dump, uint64_t offset, void *data, size_t size);
+
+#endif

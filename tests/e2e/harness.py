@@ -1,0 +1,134 @@
+"""What the end-to-end tests share: running spconvert, building programs and recording them."""
+import collections
+import functools
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SPCONVERT_BUILD", SOURCE)).resolve()
+SPCONVERT = BUILD / "spconvert"
+TESTDATA = SOURCE / "testdata"
+PROGRAMS = SOURCE / "tests" / "programs"
+CORPUS = Path(os.environ.get("SPCONVERT_CORPUS", SOURCE.parent / "shared" / "corpus"))
+TIMEOUT = 300
+
+
+def need(program):
+    """Returns a program's path, or skips the test."""
+    path = shutil.which(program)
+    if not path:
+        raise unittest.SkipTest(f"{program} is not installed")
+    return path
+
+
+def need_corpus():
+    if not CORPUS.is_dir():
+        raise unittest.SkipTest("there is no corpus of recordings; SPCONVERT_CORPUS names one")
+    return CORPUS
+
+
+@functools.cache
+def why_perf_cannot_record(*options):
+    if not shutil.which("perf"):
+        return "perf is not installed"
+    with tempfile.TemporaryDirectory() as folder:
+        probe = subprocess.run(["perf", "record", "-N", "--no-bpf-event", *options, "true"],
+                               cwd=folder, capture_output=True, timeout=TIMEOUT)
+    return f"perf cannot record {' '.join(options)} here" if probe.returncode else None
+
+
+def need_perf(*options):
+    """Skips the test unless `perf record OPTIONS` works."""
+    reason = why_perf_cannot_record(*(options or ("-e", "cpu-clock")))
+    if reason:
+        raise unittest.SkipTest(reason)
+
+
+def parse_folded(text):
+    """Returns the weight of each stack, which is a tuple: thread name, root, ..., leaf."""
+    stacks = collections.Counter()
+    for line in text.split("\n")[:-1]:
+        stack, weight = line.rsplit(" ", 1)
+        stacks[tuple(stack.split(";"))] += int(weight)
+    return stacks
+
+
+def share(stacks, predicate):
+    """The part of the weight whose stack satisfies the predicate."""
+    return sum(w for stack, w in stacks.items() if predicate(stack)) / sum(stacks.values())
+
+
+def holds(stack, *names):
+    """Whether the names stand in the stack next to each other, in that order."""
+    return any(stack[i:i + len(names)] == names for i in range(len(stack)))
+
+
+class Case(unittest.TestCase):
+    """Each test works in a new folder, `self.dir`, which is also its HOME."""
+
+    maxDiff = None
+
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory(prefix="spc")
+        self.addCleanup(folder.cleanup)
+        self.dir = Path(folder.name).resolve()
+        self.env = {**os.environ, "HOME": str(self.dir), "DEBUGINFOD_URLS": ""}
+
+    def run_program(self, *command, status=0, **options):
+        """Runs a command, checks its exit status unless that is None, and returns the result."""
+        options = {"cwd": self.dir, "env": self.env, "timeout": TIMEOUT,
+                   "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        result = subprocess.run([str(word) for word in command], **options)
+        result.out = (result.stdout or b"").decode(errors="replace")
+        result.err = (result.stderr or b"").decode(errors="replace")
+        if status is not None:
+            self.assertEqual(result.returncode, status, f"{command}: {result.err}")
+        return result
+
+    def spconvert(self, *arguments, **options):
+        result = self.run_program(SPCONVERT, *arguments, **options)
+        self.assertNotRegex(result.err, "Sanitizer|runtime error:")
+        return result
+
+    def folded(self, *arguments, **options):
+        result = self.spconvert(*arguments, "-f", "folded", "-o", "-", **options)
+        return parse_folded(result.stdout.decode())
+
+    def report(self, *arguments, **options):
+        """Returns the report's entry for the one input."""
+        self.spconvert(*arguments, "--info", "--report", "report.json", **options)
+        return json.loads((self.dir / "report.json").read_text())["inputs"][0]
+
+    def warnings(self, *arguments, **options):
+        """Returns each warning's message by its code."""
+        return {w["code"]: w["message"] for w in self.report(*arguments, **options)["warnings"]}
+
+    def compile(self, source, *flags, name=None, compiler="gcc"):
+        """Builds a file of tests/programs, and returns the binary's path."""
+        binary = self.dir / (name or Path(source).stem)
+        self.run_program(need(compiler), "-O2", "-g", "-pthread", PROGRAMS / source, "-o", binary,
+                         *flags)
+        return binary
+
+    def record(self, *arguments, name="perf.data", events=("-e", "cpu-clock", "-F", "999")):
+        """Runs `perf record`, and returns the recording's path."""
+        need_perf(*events)
+        self.run_program("perf", "record", "--no-bpf-event", "-o", name, *events, *arguments)
+        return self.dir / name
+
+    def perf_totals(self, recording):
+        """Returns perf script's (samples, period sum) for each of perf's event names."""
+        script = self.run_program("perf", "script", "-i", recording, "-G", "-F", "event,period")
+        totals = {}
+        for line in script.out.splitlines():
+            period, event = line.split()[:2]
+            samples, weight = totals.get(event[:-1], (0, 0))
+            totals[event[:-1]] = (samples + 1, weight + int(period))
+        return totals
