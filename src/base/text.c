@@ -45,6 +45,18 @@ size_t spc_text_clean(const char *text, size_t length, char *out)
     return written;
 }
 
+bool spc_text_is_utf8(const char *text, size_t length)
+{
+    const uint8_t *bytes = (const uint8_t *)text;
+    for (size_t i = 0, size; i < length; i += size) {
+        bool is_control = bytes[i] == 0xc2 && i + 1 < length && (bytes[i + 1] & 0xe0) == 0x80;
+        size = bytes[i] < 0x80 ? 1 : is_control ? 2 : printable_sequence(bytes + i, length - i);
+        if (!size)
+            return false;
+    }
+    return true;
+}
+
 void spc_text_hex(const uint8_t *bytes, size_t size, char *out)
 {
     static const char digits[] = "0123456789abcdef";

@@ -17,6 +17,8 @@
  */
 size_t spc_text_clean(const char *text, size_t length, char *out);
 
+bool spc_text_is_utf8(const char *text, size_t length);
+
 /* Writes 2 * size digits and a terminator. */
 void spc_text_hex(const uint8_t *bytes, size_t size, char *out);
 
