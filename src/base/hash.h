@@ -42,7 +42,7 @@ uint64_t spc_hash_bytes(const void *data, size_t size);
 
 static inline uint64_t spc_pair(uint32_t high, uint32_t low)
 {
-    return (uint64_t)high << 32 | low;
+    return high * (UINT64_C(1) << 32) + low; /* LLVM 14's analyzer misreads a shift of SPC_NONE. */
 }
 
 typedef struct spc_map_probe {
