@@ -6,6 +6,7 @@
 #define SPC_EXPORT_VIEW_H
 
 #include "base/intern.h"
+#include "export/selection.h"
 #include "spool/reader.h"
 
 /* Strings are indexes into the view's `strings`, where 0 is "" and no text stands twice. */
@@ -47,6 +48,7 @@ typedef struct spc_view {
     const spc_reader *reader;
     const spc_model *model;
     const spc_options *options;
+    spc_selection selection;
 
     uint64_t start_time, end_time; /* Hold every selected entry. */
     uint32_t main_event;
@@ -64,6 +66,9 @@ typedef struct spc_view {
     const spc_node *nodes;
     size_t node_count;
     uint64_t *node_samples; /* For each, the samples, gaps aside, whose stack it is. */
+    bool *node_is_used;     /* For each, whether it is part of a selected stack. */
+    SPC_VEC(spc_node) own_nodes;
+    uint32_t *shown_stacks; /* For each of the model's nodes, one of `own_nodes`; or NULL. */
 
     SPC_VEC(spc_view_line) lines;
     SPC_VEC(spc_view_function) functions;
@@ -79,9 +84,44 @@ void spc_view_destroy(spc_view *view);
 /* Like spc_scan_next(), but gives selected entries alone, clipped, with the view's stacks. */
 spc_error *spc_view_next(const spc_view *view, spc_scan *scan, const spc_entry **out);
 
+typedef spc_error *spc_entry_fn(void *context, const spc_entry *entry);
+
+/* A writer's pass: visits what spc_view_next() gives, and reports progress. */
+spc_error *spc_view_each(const spc_view *view, spc_entry_fn *visit, void *context);
+
 static inline const char *spc_view_text(const spc_view *view, uint32_t string)
 {
     return view->strings.list.items[string].text;
+}
+
+/* A frame's symbol, or an empty one when the options ask for none. */
+const spc_symbol_def *spc_view_symbol(const spc_view *view, uint32_t frame);
+
+/* A module's build id: the recorded one, or that of the file that its names came from. */
+const spc_build_id *spc_view_build_id(const spc_view *view, uint32_t module);
+
+/* A thread's life, cut to the view's time. */
+void spc_view_life(const spc_view *view, uint32_t thread, uint64_t *start, uint64_t *end);
+
+/* The thread with the most of the main event, an idle task only if there is no other. */
+uint32_t spc_view_busiest_thread(const spc_view *view);
+
+/* The Unix time, in nanoseconds, of a time on the recording's clock; 0 when unknown. */
+uint64_t spc_view_wall_time(const spc_view *view, uint64_t time);
+
+/* The configured time between an event's samples, in nanoseconds, or 0. */
+uint64_t spc_event_interval(const spc_event_def *event);
+
+static inline bool spc_module_is_kernel(const spc_module_def *module)
+{
+    return module->kind >= SPC_MODULE_KERNEL && module->kind <= SPC_MODULE_KERNEL_SYMBOL;
+}
+
+/* Totals stop at the largest value, which only damaged input reaches. */
+static inline void spc_total_add(uint64_t *total, uint64_t value)
+{
+    if (SPC_UNLIKELY(__builtin_add_overflow(*total, value, total)))
+        *total = UINT64_MAX;
 }
 
 #endif

@@ -1,0 +1,20 @@
+/* Samples and gaps, added up by task, event and stack. */
+#ifndef SPC_EXPORT_TALLY_H
+#define SPC_EXPORT_TALLY_H
+
+#include "export/view.h"
+
+typedef struct spc_tally_row {
+    uint32_t task;
+    uint32_t event;
+    uint32_t stack;
+    uint64_t samples;
+    uint64_t weight;
+} spc_tally_row;
+
+typedef SPC_VEC(spc_tally_row) spc_tally;
+
+/* Fills an empty tally, in order of first occurrence, for one event or with SPC_NONE for all. */
+spc_error *spc_tally_count(const spc_view *view, uint32_t event, spc_tally *tally);
+
+#endif

@@ -1,0 +1,12 @@
+/* One writer for each format. It appends the whole output to the sink, which its caller ends. */
+#ifndef SPC_EXPORT_WRITERS_H
+#define SPC_EXPORT_WRITERS_H
+
+#include "export/sink.h"
+#include "export/view.h"
+
+typedef spc_error *spc_format_writer(const spc_view *view, spc_sink *sink);
+
+spc_format_writer spc_export_folded;
+
+#endif
