@@ -1,0 +1,23 @@
+/* What the selected samples' stacks hold, counted in one walk of the stack tree. */
+#ifndef SPC_API_CENSUS_H
+#define SPC_API_CENSUS_H
+
+#include "export/view.h"
+
+typedef struct spc_module_census {
+    uint64_t samples; /* Those that have a frame in it, however many. */
+    uint64_t cut;     /* Those whose stack is truncated, and ends in it. */
+} spc_module_census;
+
+typedef struct spc_census {
+    uint64_t frames;
+    uint64_t named_frames;
+    uint64_t user_samples;      /* Those with a user frame in some module. */
+    uint64_t callerless;        /* Those of them with just one: the sampled address. */
+    spc_module_census *modules; /* One for each of the model's. */
+} spc_census;
+
+/* The result lives in `arena`. */
+spc_error *spc_census_take(const spc_view *view, spc_arena *arena, spc_census *out);
+
+#endif
