@@ -5,6 +5,7 @@ AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
 
 EXTRA_DIST = LICENSE
 CLEANFILES =
+noinst_PROGRAMS =
 
 pkginclude_HEADERS = \
 	include/spconvert/error.h \

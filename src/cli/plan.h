@@ -1,0 +1,40 @@
+/* What will be written for each input, settled and checked before any work. */
+#ifndef CLI_PLAN_H
+#define CLI_PLAN_H
+
+#include "arguments.h"
+
+typedef struct output {
+    char *path;
+    const char *format;
+    bool is_written;
+} output;
+
+/* One input. What it has to say waits here until the inputs before it have spoken. */
+typedef struct job {
+    const char *input;
+    uint64_t input_size; /* 0 when unknown. */
+    output *outputs;
+    size_t output_count;
+
+    text_buffer messages; /* For standard error. */
+    text_buffer info;     /* For standard output. */
+    text_buffer report;   /* Its entry in the report. */
+    bool has_failed, has_warnings, has_forbidden_warning, met_closed_pipe;
+} job;
+
+typedef struct plan {
+    job *jobs;
+    size_t job_count;
+} plan;
+
+/* Returns an exit status, having said what was wrong. Free the plan either way. */
+int plan_create(const arguments *args, plan *out);
+
+void plan_free(plan *work);
+
+/* What messages call the input, and an output. */
+const char *input_name(const job *one);
+const char *output_name(const char *path);
+
+#endif

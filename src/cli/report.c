@@ -1,0 +1,157 @@
+#include "report.h"
+
+#include <inttypes.h>
+
+/* Writes the JSON text that comes before a string, then the string. NULL is null. */
+static void put_string(text_buffer *out, const char *before, const char *text)
+{
+    put(out, "%s%s", before, text ? "\"" : "null");
+    if (!text)
+        return;
+    while (*text) {
+        size_t length = printable_length(text);
+        unsigned char first = (unsigned char)text[0];
+        if (first == '"' || first == '\\')
+            put(out, "\\%c", first);
+        else if (length)
+            put_bytes(out, text, length);
+        else if (first < 0x80)
+            put(out, "\\u%04x", first);
+        else
+            put(out, REPLACEMENT_CHARACTER);
+        text += length ? length : 1;
+    }
+    put_bytes(out, "\"", 1);
+}
+
+static void put_strings(text_buffer *out, const char *key, const char *const *texts)
+{
+    put(out, ", \"%s\": [", key);
+    for (size_t i = 0; texts[i]; i++)
+        put_string(out, i ? ", " : "", texts[i]);
+    put(out, "]");
+}
+
+/* Lists of objects have one on each line. `count` is how many came before. */
+static void begin_item(text_buffer *out, size_t *count)
+{
+    put(out, "%s\n    ", (*count)++ ? "," : "");
+}
+
+static void put_problem(text_buffer *out, const char *code, const char *message)
+{
+    put_string(out, "{\"code\": ", code);
+    put_string(out, ", \"message\": ", message);
+    put(out, "}");
+}
+
+static void put_outcome(text_buffer *out, const job *one, const failure *error)
+{
+    put_string(out, "  \"path\": ", one->input);
+    put_string(out, ",\n  \"status\": ",
+               one->has_failed     ? "failed"
+               : one->has_warnings ? "warning"
+                                   : "ok");
+    put(out, ",\n  \"error\": %s", error->message ? "" : "null");
+    if (error->message)
+        put_problem(out, error->code, error->message);
+    put(out, ",\n  \"outputs\": [");
+    for (size_t i = 0, count = 0; i < one->output_count; i++)
+        if (one->outputs[i].is_written)
+            put_string(out, count++ ? ", " : "", one->outputs[i].path);
+    put(out, "]");
+}
+
+static void put_events(text_buffer *out, const spc_spool *spool)
+{
+    const spc_event *event;
+    size_t count = 0;
+    put(out, ",\n  \"events\": [");
+    for (uint32_t i = 0; spool && (event = spc_spool_event(spool, i)); i++) {
+        begin_item(out, &count);
+        put_string(out, "{\"name\": ", event->name);
+        put_strings(out, "perf_names", event->perf_names);
+        put_string(out, ", \"unit\": ", event->unit);
+        put(out, ", \"samples\": %" PRIu64 ", \"weight\": %" PRIu64 "}", event->samples,
+            event->weight);
+    }
+    put(out, "]");
+}
+
+static void put_stacks(text_buffer *out, const spc_spool *spool)
+{
+    const char *name;
+    size_t reasons = 0;
+    put(out, ",\n  \"stacks\": {");
+    for (spc_unwind outcome = SPC_UNWIND_COMPLETE; (name = spc_unwind_name(outcome)); outcome++) {
+        uint64_t count = spool ? spc_spool_unwind_count(spool, outcome) : 0;
+        if (outcome <= SPC_UNWIND_UNVERIFIED)
+            put(out, "\"%s\": %" PRIu64 ", ", name, count);
+        else if (count)
+            put(out, "%s\"%s\": %" PRIu64, reasons++ ? ", " : "", name, count);
+        if (outcome == SPC_UNWIND_UNVERIFIED)
+            put(out, "\"truncated\": {");
+    }
+    put(out, "}}");
+}
+
+static void put_binaries(text_buffer *out, const spc_spool *spool)
+{
+    const spc_module *module;
+    size_t count = 0;
+    put(out, ",\n  \"binaries\": [");
+    for (uint32_t i = 0; spool && (module = spc_spool_module(spool, i)); i++) {
+        if (!module->samples)
+            continue;
+        begin_item(out, &count);
+        put_string(out, "{\"path\": ", module->path);
+        put_string(out, ", \"build_id\": ", *module->build_id ? module->build_id : NULL);
+        put(out, ", \"samples\": %" PRIu64, module->samples);
+        put_string(out, ", \"match\": ", module->match);
+        put_string(out, ", \"file\": ", module->file);
+        put_strings(out, "searched", module->searched);
+        put(out, "}");
+    }
+    put(out, "]");
+}
+
+static void put_warnings(text_buffer *out, const arguments *args, const spc_spool *spool)
+{
+    const spc_warning *warning;
+    size_t count = 0;
+    put(out, ",\n  \"warnings\": [");
+    for (uint32_t i = 0; spool && (warning = spc_spool_warning(spool, i)); i++) {
+        if (!arguments_silence(args, warning)) {
+            begin_item(out, &count);
+            put_problem(out, warning->code, warning->message);
+        }
+    }
+    put(out, "]");
+}
+
+void put_report_entry(text_buffer *out, const arguments *args, const job *one,
+                      const spc_spool *spool, const failure *error)
+{
+    static const spc_summary nothing;
+    const spc_summary *summary = spool ? spc_spool_summary(spool) : &nothing;
+    put_outcome(out, one, error);
+    put(out, ",\n  \"duration_ns\": %" PRIu64, summary->duration);
+    put_events(out, spool);
+    put(out, ",\n  \"lost_records\": %" PRIu64, summary->lost_records);
+    put_stacks(out, spool);
+    put(out, ",\n  \"frames\": {\"total\": %" PRIu64 ", \"named\": %" PRIu64 "}", summary->frames,
+        summary->named_frames);
+    put_binaries(out, spool);
+    put_warnings(out, args, spool);
+}
+
+void put_report(text_buffer *out, plan *work)
+{
+    put_string(out, "{\"version\": 1, \"spconvert\": ", spc_version());
+    put(out, ", \"inputs\": [");
+    for (size_t i = 0; i < work->job_count; i++) {
+        put(out, "%s{\n%s\n}", i ? ", " : "", work->jobs[i].report.data);
+        buffer_free(&work->jobs[i].report);
+    }
+    put(out, "]}\n");
+}

@@ -1,0 +1,15 @@
+/* Where each format is viewed, and --open. */
+#ifndef CLI_VIEWER_H
+#define CLI_VIEWER_H
+
+#include "plan.h"
+
+bool viewer_exists(const char *format);
+
+/* Says in a line how to look at a file. */
+void put_viewer_hint(text_buffer *out, const output *file);
+
+/* Shows a file in its viewer, and waits until that has fetched it. Returns an exit status. */
+int viewer_open(const output *file);
+
+#endif
