@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef struct spc_jitdump spc_jitdump;
@@ -36,5 +37,17 @@ spc_error *spc_jitdump_next(spc_jitdump *dump, spc_jit_placement *placement, boo
 
 /* Reads bytes that a placement refers to. */
 spc_error *spc_jitdump_read(const spc_jitdump *dump, uint64_t offset, void *data, size_t size);
+
+/* The name in the last placement's LOAD, valid until the next one; NULL after a MOVE. */
+const char *spc_jitdump_name(const spc_jitdump *dump);
+
+typedef struct spc_jit_line {
+    uint64_t code_offset; /* The line holds from here to the next one. */
+    uint32_t line;
+    const char *file;
+} spc_jit_line;
+
+/* Gives the line table of that LOAD, in order of offset and valid as long as its name. */
+spc_error *spc_jitdump_lines(spc_jitdump *dump, const spc_jit_line **lines, size_t *count);
 
 #endif

@@ -1,0 +1,202 @@
+#include "binaries/dwarf_image.h"
+
+#include <errno.h>
+#include <setjmp.h>
+
+/* Room for the file header, the section headers and the section names. */
+#define NAMES_OFFSET (sizeof(Elf64_Ehdr) + (SPC_IMAGE_MAX_SECTIONS + 2) * sizeof(Elf64_Shdr))
+#define CONTENTS_OFFSET (NAMES_OFFSET + SPC_IMAGE_MAX_SECTIONS * 32)
+
+/* Zeros after each section, so that a string at its end is terminated. */
+#define PADDING 16
+
+static uint8_t *put(const spc_binary *binary, uint8_t *at, uint64_t value, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        at[binary->is_big_endian ? size - 1 - i : i] = (uint8_t)(value >> 8 * i);
+    return at + size;
+}
+
+static size_t section_header_size(const spc_binary *binary)
+{
+    return binary->is_64_bit ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);
+}
+
+/* Section 0 is null and section 1 holds the names. Fields that are stepped over stay zero. */
+static void put_file_header(const spc_dwarf_image *image)
+{
+    const spc_binary *binary = image->binary;
+    size_t word = spc_binary_word_size(binary);
+    uint8_t *at = image->bytes;
+    memcpy(at, ELFMAG, SELFMAG);
+    at[EI_CLASS] = binary->is_64_bit ? ELFCLASS64 : ELFCLASS32;
+    at[EI_DATA] = binary->is_big_endian ? ELFDATA2MSB : ELFDATA2LSB;
+    at[EI_VERSION] = EV_CURRENT;
+    at = put(binary, at + EI_NIDENT, ET_DYN, 2);
+    at = put(binary, at, binary->machine, 2);
+    at = put(binary, at, EV_CURRENT, 4);
+    at = put(binary, at + 2 * word, sizeof(Elf64_Ehdr), word);
+    at = put(binary, at + 4, binary->is_64_bit ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr), 2);
+    at = put(binary, at + 4, section_header_size(binary), 2);
+    at = put(binary, at, image->section_count + 2, 2);
+    put(binary, at, 1, 2);
+}
+
+static void put_section_header(const spc_dwarf_image *image, size_t index, size_t name,
+                               const spc_section *section)
+{
+    const spc_binary *binary = image->binary;
+    size_t word = spc_binary_word_size(binary);
+    uint8_t *at = image->bytes + sizeof(Elf64_Ehdr) + index * section_header_size(binary);
+    at = put(binary, at, name, 4);
+    at = put(binary, at, section->type, 4);
+    at = put(binary, at + 2 * word, section->offset, word);
+    put(binary, at, section->size, word);
+}
+
+static void put_headers(const spc_dwarf_image *image)
+{
+    memset(image->bytes, 0, CONTENTS_OFFSET);
+    put_file_header(image);
+    size_t used = 1;
+    for (size_t i = 0; i < image->section_count; i++) {
+        const spc_section *section = &image->sections[i];
+        size_t size = strlen(section->name) + 1;
+        memcpy(image->bytes + NAMES_OFFSET + used, section->name, size);
+        put_section_header(image, i + 2, used, section);
+        used += size;
+    }
+    put_section_header(image, 1, 0,
+                       &(spc_section){.type = SHT_STRTAB, .offset = NAMES_OFFSET, .size = used});
+}
+
+static spc_error *lay_out(spc_dwarf_image *image, const char *const *names)
+{
+    image->size = CONTENTS_OFFSET;
+    for (; *names; names++) {
+        const spc_section *source = spc_binary_section(image->binary, *names);
+        if (!source)
+            continue;
+        size_t size;
+        SPC_TRY(spc_section_size(image->binary, source, &size));
+        if (image->size > SIZE_MAX / 4)
+            return spc_fail(SPC_ERROR_LIMIT, "its debug information is too large");
+        image->sections[image->section_count++] = (spc_section){
+            .name = *names, .type = SHT_PROGBITS, .offset = image->size, .size = size};
+        image->size += size + PADDING;
+    }
+    return NULL;
+}
+
+spc_error *spc_dwarf_image_init(spc_dwarf_image *image, const spc_binary *binary,
+                                const char *const *names)
+{
+    image->binary = binary;
+    SPC_TRY(lay_out(image, names));
+    image->bytes = malloc(image->size);
+    if (!image->bytes)
+        return spc_no_memory();
+    put_headers(image);
+    for (size_t i = 0; i < image->section_count; i++) {
+        const spc_section *section = &image->sections[i];
+        uint8_t *contents = image->bytes + section->offset;
+        SPC_TRY(spc_section_unpack(binary, spc_binary_section(binary, section->name), contents,
+                                   (size_t)section->size));
+        memset(contents + section->size, 0, PADDING);
+    }
+    return NULL;
+}
+
+void spc_dwarf_image_deinit(spc_dwarf_image *image)
+{
+    free(image->bytes);
+}
+
+static spc_error *build_image(void *index, void *binary, size_t *size)
+{
+    static const char *const whole[] = {
+        ".debug_info",   ".debug_abbrev",   ".debug_str",  ".debug_str_offsets", ".debug_line",
+        ".debug_ranges", ".debug_rnglists", ".debug_addr", ".debug_line_str",    NULL};
+    static const char *const split[] = {".debug_info.dwo",        ".debug_abbrev.dwo",
+                                        ".debug_str.dwo",         ".debug_rnglists.dwo",
+                                        ".debug_str_offsets.dwo", NULL};
+    spc_dwarf_image *image = index;
+    SPC_TRY(
+        spc_dwarf_image_init(image, binary, spc_binary_section(binary, split[0]) ? split : whole));
+    *size = image->size;
+    return NULL;
+}
+
+static void destroy_image(void *index)
+{
+    spc_dwarf_image_deinit(index);
+    free(index);
+}
+
+spc_error *spc_binary_dwarf_image(spc_binary *binary, const spc_dwarf_image **out)
+{
+    static const spc_index_type type = {SPC_INDEX_DWARF_IMAGE, sizeof(spc_dwarf_image), build_image,
+                                        destroy_image};
+    void *index;
+    spc_error *error = spc_cached_file_index(binary->file, &type, binary, &index);
+    *out = index;
+    return error;
+}
+
+spc_cursor spc_dwarf_image_section(const spc_dwarf_image *image, const char *name)
+{
+    for (size_t i = 0; i < image->section_count; i++) {
+        const spc_section *section = &image->sections[i];
+        if (strcmp(section->name, name) == 0)
+            return spc_cursor_make(image->bytes + section->offset, (size_t)section->size,
+                                   image->binary->is_big_endian);
+    }
+    return spc_cursor_make(NULL, 0, false);
+}
+
+/* libdw's handler takes no argument, so this is the only way to tell it where to go. */
+static _Thread_local jmp_buf *escape;
+
+__attribute__((noreturn)) static void abandon_work(void)
+{
+    longjmp(*escape, 1);
+}
+
+spc_error *spc_dwarf_guard(spc_error *(*work)(void *context), void *context)
+{
+    jmp_buf here;
+    if (setjmp(here)) {
+        escape = NULL;
+        return spc_no_memory();
+    }
+    escape = &here;
+    errno = 0;
+    spc_error *error = work(context);
+    escape = NULL;
+    return error;
+}
+
+spc_error *spc_dwarf_failure(const char *what)
+{
+    if (errno == ENOMEM)
+        return spc_no_memory();
+    return spc_fail(SPC_ERROR_CORRUPT, "its %s cannot be read (%s)", what, dwarf_errmsg(-1));
+}
+
+spc_error *spc_dwarf_open(const spc_dwarf_image *image, spc_dwarf_handle *handle)
+{
+    errno = 0;
+    handle->elf = elf_memory((char *)image->bytes, image->size);
+    handle->dwarf = handle->elf ? dwarf_begin_elf(handle->elf, DWARF_C_READ, NULL) : NULL;
+    if (!handle->dwarf)
+        return spc_dwarf_failure("debug information");
+    dwarf_new_oom_handler(handle->dwarf, abandon_work);
+    return NULL;
+}
+
+void spc_dwarf_close(spc_dwarf_handle *handle)
+{
+    dwarf_end(handle->dwarf);
+    elf_end(handle->elf);
+    *handle = (spc_dwarf_handle){0};
+}
