@@ -180,6 +180,7 @@ static spc_error *check_truncation(const struct diagnosis *diagnosis)
 
 /* A module that has samples and a warning. */
 struct complaint {
+    const char *path;
     const spc_module_status *status;
     uint64_t samples;
     uint64_t cut;
@@ -212,8 +213,9 @@ static spc_error *gather_complaints(const struct diagnosis *diagnosis, complaint
                            strcmp(status->warning_code, SPC_WARN_BROKEN_BINARY) == 0;
         uint64_t most = is_unusable ? view->unwind_counts[SPC_UNWIND_MISSING_BINARY] : 0;
         uint64_t cut = SPC_MIN(module->cut, most);
+        const char *path = view->model->modules.items[i].path;
         if (cut || view->options->symbols != SPC_SYMBOLS_NONE)
-            SPC_TRY(SPC_VEC_PUSH(list, (struct complaint){status, module->samples, cut}));
+            SPC_TRY(SPC_VEC_PUSH(list, (struct complaint){path, status, module->samples, cut}));
     }
     SPC_VEC_SORT(list, compare_complaints);
     return NULL;
@@ -224,12 +226,12 @@ static spc_error *complain(struct diagnosis *diagnosis, const struct complaint *
     const spc_module_status *status = complaint->status;
     char cut[80] = "";
     if (complaint->cut)
-        snprintf(cut, sizeof cut, ", and it cut %s of stacks short",
+        snprintf(cut, sizeof cut, ", cutting %s of stacks short",
                  share_of(complaint->cut, diagnosis->samples).text);
     diagnosis->explained += complaint->cut;
-    return spc_warn(diagnosis->warnings, status->warning_code, "%s (%s of samples%s); %s",
-                    status->cause, share_of(complaint->samples, diagnosis->samples).text, cut,
-                    status->advice);
+    return spc_warn(diagnosis->warnings, status->warning_code, "%s (%s of samples%s): %s; %s",
+                    complaint->path, share_of(complaint->samples, diagnosis->samples).text, cut,
+                    status->cause, status->advice);
 }
 
 /* Names the largest of the modules that share a code, if together they matter. */
