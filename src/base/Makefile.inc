@@ -18,9 +18,12 @@ libinternal_la_SOURCES += \
 	src/base/parallel.h \
 	src/base/store.c \
 	src/base/store.h \
+	src/base/stream.c \
 	src/base/stream.h \
 	src/base/text.c \
 	src/base/text.h \
+	src/base/unpack.c \
+	src/base/unpack.h \
 	src/base/vec.c \
 	src/base/vec.h \
 	src/base/warnings.c \

@@ -26,7 +26,13 @@ spc_error *spc_stream_read(spc_stream *stream, void *data, size_t size, size_t *
 
 uint64_t spc_stream_position(const spc_stream *stream);
 
-/* Reports how much of the file has been read, and checks for cancellation. */
+/* How many of the descriptor's own bytes that took. */
+uint64_t spc_stream_packed_position(const spc_stream *stream);
+
+/* Gives the size, if it is known in advance. */
+bool spc_stream_size(const spc_stream *stream, uint64_t *size);
+
+/* Reports how much of the file has been read, and checks for cancellation. Any thread may. */
 spc_error *spc_stream_progress(const spc_stream *stream);
 
 /* Whether the end came early, because the compressed data is cut or damaged. */

@@ -1,10 +1,21 @@
 libinternal_la_SOURCES += \
+	src/spool/format.c \
+	src/spool/format.h \
 	src/spool/model.h \
+	src/spool/placeholders.c \
+	src/spool/read_tables.c \
+	src/spool/read_tables.h \
+	src/spool/reader.c \
 	src/spool/reader.h \
+	src/spool/save.c \
+	src/spool/scan.c \
 	src/spool/stackpulse.c \
 	src/spool/stackpulse.h \
 	src/spool/stackpulse_file.h \
 	src/spool/stackpulse_format.h \
 	src/spool/stackpulse_frames.c \
 	src/spool/stackpulse_parse.c \
-	src/spool/writer.h
+	src/spool/write_tables.c \
+	src/spool/writer.c \
+	src/spool/writer.h \
+	src/spool/writer_state.h

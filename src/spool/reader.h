@@ -19,7 +19,8 @@ typedef struct spc_reader {
     uint64_t loaded; /* The bytes of the store that have been read. */
     uint64_t table_bytes;
     uint64_t placeholders;
-    bool is_damaged; /* Some definitions may be missing. */
+    bool is_damaged;           /* Some definitions may be missing. */
+    bool has_unsaved_warnings; /* About its own damage: they are in no chunk. */
 } spc_reader;
 
 /* Reads a saved spool. Damage becomes a warning in the model. */

@@ -1,0 +1,215 @@
+/* Chunks, stack nodes and the timeline. Chunks are stored as they are; saving compresses them. */
+#include "spool/writer_state.h"
+
+enum {
+    CHUNK_TARGET = 256 * 1024,
+    ENTRY_VARINTS = 8
+};
+
+static void append_record(spc_buffer *chunk, unsigned kind, spc_buffer *fields)
+{
+    spc_buffer_varint(chunk, kind);
+    spc_buffer_sized(chunk, fields->data, fields->size);
+    chunk->failed |= fields->failed;
+    fields->size = 0;
+}
+
+static spc_error *store_chunk(spc_writer *writer, uint8_t kind, spc_buffer *records)
+{
+    SPC_TRY(spc_buffer_check(records));
+    if (records->size > SPC_MAX_CHUNK_SIZE)
+        return spc_fail(SPC_ERROR_LIMIT, "a definition exceeds the chunk size limit of 16 MiB");
+    spc_chunk_header header = {.kind = kind,
+                               .stored_size = (uint32_t)records->size,
+                               .raw_size = (uint32_t)records->size,
+                               .checksum = spc_checksum(records->data, records->size)};
+    uint8_t bytes[SPC_CHUNK_HEADER_SIZE];
+    spc_chunk_header_encode(&header, bytes);
+    SPC_TRY(spc_store_append(writer->store, bytes, sizeof bytes));
+    SPC_TRY(spc_store_append(writer->store, records->data, records->size));
+    records->size = 0;
+    return NULL;
+}
+
+static spc_error *open_tables(spc_writer *writer)
+{
+    for (size_t table = 0; table < SPC_TABLE_COUNT; table++)
+        spc_buffer_varint(&writer->record, writer->counts[table]);
+    append_record(&writer->tables, SPC_RECORD_COUNTS, &writer->record);
+    writer->empty_tables_size = writer->tables.size;
+    return spc_buffer_check(&writer->tables);
+}
+
+static spc_error *flush_tables(spc_writer *writer)
+{
+    if (writer->nodes.size)
+        append_record(&writer->tables, SPC_RECORD_NODES, &writer->nodes);
+    SPC_TRY(spc_buffer_check(&writer->tables));
+    if (writer->tables.size == writer->empty_tables_size)
+        return NULL;
+    SPC_TRY(store_chunk(writer, SPC_CHUNK_TABLES, &writer->tables));
+    return open_tables(writer);
+}
+
+static spc_error *flush_tables_if_full(spc_writer *writer)
+{
+    return writer->tables.size + writer->nodes.size >= CHUNK_TARGET ? flush_tables(writer) : NULL;
+}
+
+static spc_error *flush_timeline(spc_writer *writer)
+{
+    SPC_TRY(flush_tables(writer));
+    writer->last_time = writer->last_weight = 0;
+    return writer->timeline.size ? store_chunk(writer, SPC_CHUNK_TIMELINE, &writer->timeline)
+                                 : NULL;
+}
+
+spc_error *spc_writer_flush(spc_writer *writer)
+{
+    SPC_TRY(flush_timeline(writer));
+    SPC_TRY(spc_buffer_check(&writer->vital));
+    spc_buffer_append(&writer->tables, writer->vital.data, writer->vital.size);
+    writer->vital.size = 0;
+    return flush_tables(writer);
+}
+
+spc_error *spc_writer_end_record(spc_writer *writer, unsigned kind)
+{
+    size_t start = writer->tables.size;
+    append_record(&writer->tables, kind, &writer->record);
+    SPC_TRY(spc_buffer_check(&writer->tables));
+    if (kind == SPC_RECORD_EVENT || kind == SPC_RECORD_SOURCE)
+        spc_buffer_append(&writer->vital, writer->tables.data + start, writer->tables.size - start);
+    return flush_tables_if_full(writer);
+}
+
+spc_error *spc_writer_next_id(spc_writer *writer, unsigned table, uint32_t *id)
+{
+    if (SPC_UNLIKELY(writer->counts[table] >= INT32_MAX))
+        return spc_fail(SPC_ERROR_LIMIT, "it exceeds the limit of 2^31 distinct stacks, frames or "
+                                         "threads; record for less time");
+    *id = writer->counts[table]++;
+    return NULL;
+}
+
+static spc_error *create(spc_store *store, const uint32_t counts[SPC_TABLE_COUNT], spc_writer **out)
+{
+    spc_writer *writer = calloc(1, sizeof *writer);
+    if (!writer)
+        return spc_no_memory();
+    writer->store = store;
+    memcpy(writer->counts, counts, sizeof writer->counts);
+    writer->first_frame = counts[SPC_TABLE_FRAMES];
+    writer->first_string = counts[SPC_TABLE_STRINGS];
+    spc_error *error = open_tables(writer);
+    if (error)
+        spc_writer_destroy(writer);
+    else
+        *out = writer;
+    return error;
+}
+
+spc_error *spc_writer_create(spc_store *store, spc_writer **out)
+{
+    static const uint32_t counts[SPC_TABLE_COUNT] = {[SPC_TABLE_STRINGS] = 1};
+    return create(store, counts, out);
+}
+
+spc_error *spc_writer_resume(spc_store *store, const spc_model *model, spc_writer **out)
+{
+    const uint32_t counts[SPC_TABLE_COUNT] = {
+        [SPC_TABLE_EVENTS] = (uint32_t)model->events.count,
+        [SPC_TABLE_SOURCES] = (uint32_t)model->sources.count,
+        [SPC_TABLE_MODULES] = (uint32_t)model->modules.count,
+        [SPC_TABLE_FRAMES] = (uint32_t)model->frames.count,
+        [SPC_TABLE_STRINGS] = (uint32_t)model->strings.count,
+        [SPC_TABLE_NODES] = (uint32_t)model->nodes.count,
+        [SPC_TABLE_PROCESSES] = (uint32_t)model->processes.count,
+        [SPC_TABLE_THREADS] = (uint32_t)model->threads.count,
+        [SPC_TABLE_TASKS] = (uint32_t)model->tasks.count,
+    };
+    return create(store, counts, out);
+}
+
+void spc_writer_destroy(spc_writer *writer)
+{
+    if (!writer)
+        return;
+    spc_buffer_free(&writer->record);
+    spc_buffer_free(&writer->tables);
+    spc_buffer_free(&writer->nodes);
+    spc_buffer_free(&writer->vital);
+    spc_buffer_free(&writer->timeline);
+    SPC_VEC_FREE(&writer->frames);
+    spc_map_free(&writer->frame_index);
+    spc_map_free(&writer->node_index);
+    spc_strings_free(&writer->strings);
+    free(writer);
+}
+
+spc_error *spc_write_node(spc_writer *writer, uint32_t parent, uint32_t frame, uint32_t *id)
+{
+    uint64_t key = spc_pair(parent, frame);
+    *id = spc_map_get(&writer->node_index, key);
+    if (*id != SPC_NONE)
+        return NULL;
+    SPC_TRY(spc_writer_next_id(writer, SPC_TABLE_NODES, id));
+    SPC_TRY(spc_map_add(&writer->node_index, key, *id));
+    uint8_t *at = spc_buffer_room(&writer->nodes, 2 * SPC_VARINT_MAX);
+    if (!at)
+        return spc_no_memory();
+    at = spc_varint_put(at, parent == SPC_NONE ? 0 : *id - parent);
+    spc_buffer_commit(&writer->nodes, spc_varint_put(at, frame));
+    return flush_tables_if_full(writer);
+}
+
+/* An index is stored plus one, so that SPC_NONE is 0. */
+static uint8_t *put_index(uint8_t *at, uint32_t index)
+{
+    return spc_varint_put(at, (uint32_t)(index + 1));
+}
+
+spc_error *spc_write_entry(spc_writer *writer, const spc_entry *entry)
+{
+    uint8_t *start = spc_buffer_room(&writer->timeline,
+                                     (ENTRY_VARINTS + 3) * SPC_VARINT_MAX + entry->fields_size);
+    if (!start)
+        return spc_no_memory();
+    start[0] = (uint8_t)(SPC_RECORD_FIRST_ENTRY + 2 * entry->kind);
+    uint8_t *const body = start + 2, *at = body;
+    at = spc_varint_put(at, spc_zigzag((int64_t)(entry->time - writer->last_time)));
+    writer->last_time = entry->time;
+    if (entry->kind == SPC_ENTRY_SAMPLE) {
+        at = spc_varint_put(at, spc_zigzag((int64_t)(entry->weight - writer->last_weight)));
+        writer->last_weight = entry->weight;
+    } else {
+        at = spc_varint_put(at, entry->weight);
+    }
+    at = put_index(at, entry->source);
+    at = put_index(at, entry->task);
+    at = put_index(at, entry->cpu);
+    at = spc_varint_put(at, entry->mode | (unsigned)entry->unwind << SPC_ENTRY_UNWIND_SHIFT |
+                                (unsigned)entry->wait << SPC_ENTRY_WAIT_SHIFT |
+                                (unsigned)entry->flags << SPC_ENTRY_FLAGS_SHIFT);
+    at = put_index(at, entry->stack);
+    if (entry->duration || entry->fields_size)
+        at = spc_varint_put(at, entry->duration);
+    if (entry->fields_size) {
+        at = spc_varint_put(at, entry->fields_size);
+        memcpy(at, entry->fields, entry->fields_size);
+        at += entry->fields_size;
+    }
+
+    /* One byte was left for the length, which nearly always suffices. */
+    size_t size = (size_t)(at - body);
+    start[1] = (uint8_t)size;
+    if (SPC_UNLIKELY(size >= 0x80)) {
+        uint8_t length[SPC_VARINT_MAX];
+        size_t length_size = (size_t)(spc_varint_put(length, size) - length);
+        memmove(start + 1 + length_size, body, size);
+        memcpy(start + 1, length, length_size);
+        at += length_size - 1;
+    }
+    spc_buffer_commit(&writer->timeline, at);
+    return writer->timeline.size >= CHUNK_TARGET ? flush_timeline(writer) : NULL;
+}
