@@ -19,6 +19,9 @@ typedef struct spc_strings {
 
 spc_error *spc_strings_intern(spc_strings *strings, const char *text, size_t length, uint32_t *id);
 
+/* Returns a string's number, or SPC_NONE. */
+uint32_t spc_strings_find(const spc_strings *strings, const char *text, size_t length);
+
 void spc_strings_free(spc_strings *strings);
 
 #endif

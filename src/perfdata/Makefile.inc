@@ -1,1 +1,29 @@
-libinternal_la_SOURCES +=
+libinternal_la_SOURCES += \
+	src/perfdata/abi.h \
+	src/perfdata/attr.c \
+	src/perfdata/attr.h \
+	src/perfdata/block.c \
+	src/perfdata/block.h \
+	src/perfdata/command_line.c \
+	src/perfdata/command_line.h \
+	src/perfdata/container.c \
+	src/perfdata/container.h \
+	src/perfdata/directory.c \
+	src/perfdata/features.c \
+	src/perfdata/features.h \
+	src/perfdata/file_header.c \
+	src/perfdata/file_header.h \
+	src/perfdata/framer.c \
+	src/perfdata/framer.h \
+	src/perfdata/read_ahead.c \
+	src/perfdata/read_ahead.h \
+	src/perfdata/record.c \
+	src/perfdata/record.h \
+	src/perfdata/session.c \
+	src/perfdata/session.h \
+	src/perfdata/sorter.c \
+	src/perfdata/sorter.h \
+	src/perfdata/tracing.c \
+	src/perfdata/tracing.h \
+	src/perfdata/user_records.c \
+	src/perfdata/user_records.h

@@ -1,0 +1,58 @@
+#include "perfdata/block.h"
+
+#include <stdlib.h>
+
+void spc_block_pool_init(spc_block_pool *pool)
+{
+    *pool = (spc_block_pool){PTHREAD_MUTEX_INITIALIZER, NULL};
+}
+
+static void destroy(spc_block *block)
+{
+    spc_buffer_free(&block->bytes);
+    free(block);
+}
+
+void spc_block_pool_free(spc_block_pool *pool)
+{
+    while (pool->free_blocks) {
+        spc_block *next = pool->free_blocks->next_free;
+        destroy(pool->free_blocks);
+        pool->free_blocks = next;
+    }
+}
+
+spc_error *spc_block_take(spc_block_pool *pool, spc_block **out)
+{
+    pthread_mutex_lock(&pool->lock);
+    spc_block *block = pool->free_blocks;
+    if (block)
+        pool->free_blocks = block->next_free;
+    pthread_mutex_unlock(&pool->lock);
+    if (!block && !(block = calloc(1, sizeof *block)))
+        return spc_no_memory();
+    block->bytes.size = 0;
+    if (!spc_buffer_room(&block->bytes, SPC_BLOCK_SIZE)) {
+        destroy(block);
+        return spc_no_memory();
+    }
+    block->references = 1;
+    block->pool = pool;
+    *out = block;
+    return NULL;
+}
+
+void spc_block_release(spc_block *block)
+{
+    if (!block || --block->references)
+        return;
+    if (block->bytes.capacity > SPC_BLOCK_SIZE + 1) {
+        destroy(block);
+        return;
+    }
+    spc_block_pool *pool = block->pool;
+    pthread_mutex_lock(&pool->lock);
+    block->next_free = pool->free_blocks;
+    pool->free_blocks = block;
+    pthread_mutex_unlock(&pool->lock);
+}

@@ -1,0 +1,38 @@
+/* Reused buffers of whole records. A record stays where it was read until it has been imported. */
+#ifndef SPC_PERFDATA_BLOCK_H
+#define SPC_PERFDATA_BLOCK_H
+
+#include "base/buffer.h"
+
+#include <pthread.h>
+
+enum {
+    SPC_BLOCK_SIZE = 512 * 1024
+};
+
+typedef struct spc_block {
+    spc_buffer bytes;
+    unsigned references; /* Only the thread that holds the block may change them. */
+    size_t queued;       /* How many of its records the sorter holds. */
+    struct spc_block_pool *pool;
+    struct spc_block *next_free;
+} spc_block;
+
+/* Any thread may take blocks from a pool and release them to it. */
+typedef struct spc_block_pool {
+    pthread_mutex_t lock;
+    spc_block *free_blocks;
+} spc_block_pool;
+
+void spc_block_pool_init(spc_block_pool *pool);
+
+/* All blocks must have been released. */
+void spc_block_pool_free(spc_block_pool *pool);
+
+/* Gives an empty block with room for SPC_BLOCK_SIZE bytes, and one reference. */
+spc_error *spc_block_take(spc_block_pool *pool, spc_block **out);
+
+/* Drops a reference. Accepts NULL. */
+void spc_block_release(spc_block *block);
+
+#endif

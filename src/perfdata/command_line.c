@@ -1,0 +1,145 @@
+#include "perfdata/command_line.h"
+
+#include "base/buffer.h"
+#include "base/text.h"
+
+enum {
+    MAX_COMMAND = 64 * 1024
+};
+
+/* Where the walk over `perf [SUBCOMMAND] record OPTION... WORKLOAD...` stands. */
+struct walk {
+    enum {
+        BEFORE_RECORD,
+        IN_OPTIONS,
+        AT_VALUE,
+        IN_WORKLOAD
+    } place;
+    bool names_cpus;
+    bool names_tasks;
+    size_t workload_start;
+};
+
+static bool is_one_of(spc_text word, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strlen(names[i]) == word.length && memcmp(names[i], word.start, word.length) == 0)
+            return true;
+    return false;
+}
+
+static void step_long_option(struct walk *walk, spc_text name)
+{
+    static const char *const with_values[] = {"affinity",
+                                              "branch-filter",
+                                              "call-graph",
+                                              "cgroup",
+                                              "clang-opt",
+                                              "clang-path",
+                                              "clockid",
+                                              "control",
+                                              "count",
+                                              "cpu",
+                                              "delay",
+                                              "event",
+                                              "filter",
+                                              "freq",
+                                              "max-size",
+                                              "mmap-flush",
+                                              "mmap-pages",
+                                              "num-thread-synthesize",
+                                              "off-cpu-thresh",
+                                              "output",
+                                              "pfm-events",
+                                              "pid",
+                                              "proc-map-timeout",
+                                              "realtime",
+                                              "setup-filter",
+                                              "switch-max-files",
+                                              "switch-output-event",
+                                              "synth",
+                                              "tid",
+                                              "uid",
+                                              "vmlinux"};
+    static const char *const cpus[] = {"all-cpus", "cpu"}, *const tasks[] = {"pid", "tid", "uid"};
+    const char *equals = memchr(name.start, '=', name.length);
+    if (equals)
+        name.length = (size_t)(equals - name.start);
+    else if (name.length == 0)
+        walk->place = IN_WORKLOAD;
+    else if (is_one_of(name, with_values, SPC_COUNT(with_values)))
+        walk->place = AT_VALUE;
+    walk->names_cpus |= is_one_of(name, cpus, SPC_COUNT(cpus));
+    walk->names_tasks |= is_one_of(name, tasks, SPC_COUNT(tasks));
+}
+
+static void step_short_options(struct walk *walk, spc_text word)
+{
+    for (size_t i = 1; i < word.length; i++) {
+        char letter = word.start[i];
+        walk->names_cpus |= letter == 'a' || letter == 'C';
+        walk->names_tasks |= strchr("ptu", letter) != NULL;
+        bool needs_value = strchr("CDFGcejkmoprtu", letter);
+        if (needs_value && i + 1 == word.length)
+            walk->place = AT_VALUE;
+        if (needs_value || strchr("ISz", letter))
+            return;
+    }
+}
+
+static void step(struct walk *walk, spc_text word, size_t offset)
+{
+    static const char *const record[] = {"record"};
+    if (walk->place == IN_OPTIONS && (word.length < 2 || word.start[0] != '-'))
+        walk->place = IN_WORKLOAD;
+    if (walk->place == IN_WORKLOAD)
+        walk->workload_start = SPC_MIN(walk->workload_start, offset);
+    else if (walk->place == AT_VALUE)
+        walk->place = IN_OPTIONS;
+    else if (walk->place == BEFORE_RECORD)
+        walk->place = is_one_of(word, record, 1) ? IN_OPTIONS : BEFORE_RECORD;
+    else if (word.start[1] == '-')
+        step_long_option(walk, (spc_text){word.start + 2, word.length - 2});
+    else
+        step_short_options(walk, word);
+}
+
+static spc_error *read_words(spc_features *features, spc_cursor section, spc_buffer *line)
+{
+    struct walk walk = {.workload_start = SIZE_MAX};
+    uint32_t count = spc_cursor_u32(&section);
+    for (uint32_t i = 0; i < count && line->size < MAX_COMMAND; i++) {
+        spc_cursor text = spc_cursor_take(&section, spc_cursor_u32(&section));
+        if (section.overrun)
+            return spc_fail(SPC_ERROR_CORRUPT, "the command line is malformed");
+        spc_text word = {(const char *)text.at, spc_cursor_text_length(&text)};
+        if (i)
+            spc_buffer_byte(line, ' ');
+        step(&walk, word, line->size);
+        spc_buffer_append(line, word.start, SPC_MIN(word.length, MAX_COMMAND));
+        SPC_TRY(spc_buffer_check(line));
+    }
+    if (line->size == 0)
+        return NULL;
+    size_t start = SPC_MIN(walk.workload_start, line->size);
+    const char *command = spc_arena_clean_text(&features->arena, line->data, line->size);
+    const char *workload =
+        spc_arena_clean_text(&features->arena, line->data + start, line->size - start);
+    if (!command || !workload)
+        return spc_no_memory();
+    features->recording.command = command;
+    features->recording.workload = workload;
+    if (features->target == SPC_TARGET_UNKNOWN && walk.place != BEFORE_RECORD) {
+        bool is_wide = !walk.names_tasks && (walk.names_cpus || !*workload);
+        features->target = is_wide ? SPC_TARGET_CPUS : SPC_TARGET_TASKS;
+    }
+    return NULL;
+}
+
+spc_error *spc_command_line_read(spc_features *features, spc_cursor section)
+{
+    spc_buffer line = {0};
+    spc_error *error = read_words(features, section, &line);
+    spc_buffer_free(&line);
+    return error;
+}

@@ -1,0 +1,31 @@
+/* Runs a framer on a thread of its own, so that reading and unpacking overlap the import. */
+#ifndef SPC_PERFDATA_READ_AHEAD_H
+#define SPC_PERFDATA_READ_AHEAD_H
+
+#include "perfdata/framer.h"
+
+enum {
+    SPC_READ_AHEAD_DEPTH = 8
+};
+
+typedef struct spc_read_ahead {
+    spc_framer *framer;
+    bool has_thread;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    spc_block *queue[SPC_READ_AHEAD_DEPTH];
+    size_t first, count;
+    bool is_done, must_stop;
+    spc_error *error;
+} spc_read_ahead;
+
+/* Without `use_thread`, blocks are read on demand. Leave the framer alone until the stop. */
+void spc_read_ahead_start(spc_read_ahead *ahead, spc_framer *framer, bool use_thread);
+
+/* Like spc_framer_next(). */
+spc_error *spc_read_ahead_next(spc_read_ahead *ahead, spc_block **out);
+
+void spc_read_ahead_stop(spc_read_ahead *ahead);
+
+#endif

@@ -1,0 +1,121 @@
+/* Decodes the kernel's records. What they point to lives as long as the record's bytes. */
+#ifndef SPC_PERFDATA_RECORD_H
+#define SPC_PERFDATA_RECORD_H
+
+#include "perfdata/attr.h"
+#include "spool/model.h"
+
+typedef struct spc_record_header {
+    uint32_t type;
+    uint16_t misc;
+    uint16_t size;
+} spc_record_header;
+
+static inline spc_record_header spc_record_header_decode(spc_cursor *cursor)
+{
+    spc_record_header header;
+    header.type = spc_cursor_u32(cursor);
+    header.misc = spc_cursor_u16(cursor);
+    header.size = spc_cursor_u16(cursor);
+    return header;
+}
+
+typedef struct spc_text {
+    const char *start; /* Not terminated. */
+    size_t length;
+} spc_text;
+
+/* A field that the event does not record is an empty cursor, or 0. */
+typedef struct spc_perf_sample {
+    uint64_t ip;
+    uint64_t period;
+    spc_cursor counters; /* Read them with spc_counters_next(). */
+    spc_cursor chain;
+    spc_cursor raw;
+    spc_cursor branches;
+    uint64_t register_abi;
+    spc_cursor registers;
+    spc_cursor stack; /* The valid part of the copy. */
+    bool stack_is_full;
+} spc_perf_sample;
+
+typedef struct spc_perf_mmap {
+    int32_t pid, tid;
+    uint64_t start, size, offset;
+    uint32_t device_major, device_minor;
+    uint64_t inode, inode_generation;
+    spc_build_id build_id;
+    bool is_executable;
+    spc_text path;
+} spc_perf_mmap;
+
+typedef struct spc_perf_comm {
+    int32_t pid, tid;
+    spc_text name;
+} spc_perf_comm;
+
+typedef struct spc_perf_task {
+    int32_t pid, parent_pid, tid, parent_tid;
+} spc_perf_task;
+
+typedef struct spc_perf_ksymbol {
+    uint64_t start;
+    uint32_t size;
+    bool is_removed;
+    spc_text name;
+} spc_perf_ksymbol;
+
+typedef struct spc_perf_deferred {
+    uint64_t cookie;
+    spc_cursor chain;
+} spc_perf_deferred;
+
+typedef struct spc_record {
+    spc_record_header header;
+    uint32_t attr;
+    int32_t pid, tid; /* Of the sample or the trailer; -1 when not recorded. */
+    uint32_t cpu;     /* Or SPC_NONE. */
+    uint64_t time;    /* As recorded: see spc_time_is_real(). */
+    spc_cursor bytes; /* The whole record. */
+    union {
+        spc_perf_sample sample;
+        spc_perf_mmap mmap; /* MMAP and MMAP2 */
+        spc_perf_comm comm;
+        spc_perf_task task; /* FORK and EXIT */
+        spc_perf_ksymbol ksymbol;
+        spc_perf_deferred deferred;
+        uint64_t lost_count; /* LOST and LOST_SAMPLES */
+        uint64_t stream_id;  /* THROTTLE and UNTHROTTLE */
+    };
+} spc_record;
+
+/* perf makes up records with the times 0 and all ones, and --off-cpu totals with times near it. */
+static inline bool spc_time_is_real(uint64_t time)
+{
+    return time - 1 < SPC_TIME_LIMIT - 1;
+}
+
+/* Whether spc_record_decode() knows the type. */
+bool spc_record_is_wanted(uint32_t type);
+
+/*
+ * Reads only what ordering needs: the header, attr, ids, time and CPU. Returns false for a
+ * malformed record, or one of an unknown event.
+ */
+bool spc_record_identify(const spc_attrs *attrs, spc_cursor bytes, spc_record *record);
+
+/* Reads all of a record, whose attr spc_record_identify() gave. Returns false if malformed. */
+bool spc_record_decode(const spc_attrs *attrs, uint32_t attr, spc_cursor bytes, spc_record *record);
+
+/* Steps over one counter of a sample. The event's read_format must hold SPC_READ_ID. */
+bool spc_counters_next(const spc_attr *attr, spc_cursor *counters, uint64_t *id, uint64_t *value);
+
+static inline spc_mode spc_record_mode(const spc_record *record)
+{
+    static const uint8_t modes[SPC_MISC_CPUMODE + 1] = {SPC_MODE_UNKNOWN,      SPC_MODE_KERNEL,
+                                                        SPC_MODE_USER,         SPC_MODE_HYPERVISOR,
+                                                        SPC_MODE_GUEST_KERNEL, SPC_MODE_GUEST_USER};
+    return (spc_mode)modes[record->header.misc & SPC_MISC_CPUMODE];
+}
+
+#endif

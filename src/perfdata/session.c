@@ -1,0 +1,168 @@
+#include "perfdata/session.h"
+
+#include "perfdata/framer.h"
+#include "perfdata/user_records.h"
+
+#include <inttypes.h>
+
+/* Where there are rounds, the size of perf's buffers bounds the queue, and spilling is a waste. */
+#define BUDGET_WITHOUT_ROUNDS ((size_t)48 << 20)
+#define BUDGET_WITH_ROUNDS ((size_t)256 << 20)
+
+static spc_error *deliver(void *context, const spc_queued *queued)
+{
+    spc_session *session = context;
+    spc_record record;
+    spc_cursor bytes = spc_cursor_make(queued->bytes, queued->size, session->big_endian);
+    if (SPC_UNLIKELY(!spc_record_decode(&session->attrs, queued->attr, bytes, &record))) {
+        session->malformed_records++;
+        return NULL;
+    }
+    return session->consumer.record(session->consumer.context, &record);
+}
+
+void spc_session_init(spc_session *session, const spc_options *options, spc_consumer consumer)
+{
+    *session = (spc_session){.options = options,
+                             .consumer = consumer,
+                             .big_endian = SPC_HOST_BIG_ENDIAN,
+                             .sorter = {deliver, session, BUDGET_WITHOUT_ROUNDS}};
+    spc_features_init(&session->features);
+    spc_block_pool_init(&session->pool);
+}
+
+void spc_session_free(spc_session *session)
+{
+    spc_sorter_free(&session->sorter);
+    spc_block_pool_free(&session->pool);
+    spc_attrs_free(&session->attrs);
+    spc_features_free(&session->features);
+    spc_warnings_free(&session->warnings);
+    SPC_VEC_FREE(&session->previous_cpu_times);
+}
+
+spc_error *spc_session_add_attr(spc_session *session, const spc_attr *attr, spc_cursor ids)
+{
+    /* `perf record --overwrite` dumps its samples last, and backwards. */
+    session->ignores_rounds |= attr->write_backward;
+    if (attr->use_clock_id && attr->clock_id >= 0)
+        session->features.recording.clock = attr->clock_id;
+    return spc_attrs_add(&session->attrs, attr, ids);
+}
+
+/* A loss began after its buffer's last record. Without CPUs, a time before that must do. */
+static spc_error *foresee_loss(spc_session *session, spc_cursor bytes, uint32_t attr)
+{
+    spc_record lost;
+    if (!spc_record_decode(&session->attrs, attr, bytes, &lost))
+        return NULL;
+    uint64_t start = session->previous_time;
+    if (lost.cpu < session->previous_cpu_times.count && session->previous_cpu_times.items[lost.cpu])
+        start = session->previous_cpu_times.items[lost.cpu];
+    else if (session->released_time || start > lost.time)
+        start = SPC_MIN(start, session->released_time);
+    return session->consumer.loss(session->consumer.context, SPC_MIN(start, lost.time), lost.time,
+                                  lost.cpu, lost.lost_count);
+}
+
+static spc_error *note_time(spc_session *session, const spc_record *record)
+{
+    session->previous_time = record->time;
+    session->latest_time = SPC_MAX(session->latest_time, record->time);
+    if (record->cpu == SPC_NONE)
+        return NULL;
+    if (SPC_UNLIKELY(record->cpu >= session->previous_cpu_times.count))
+        SPC_TRY(SPC_VEC_RESIZE(&session->previous_cpu_times, record->cpu + 1));
+    session->previous_cpu_times.items[record->cpu] = record->time;
+    return NULL;
+}
+
+static spc_error *add_kernel_record(spc_session *session, spc_block *block, spc_cursor bytes)
+{
+    spc_record record;
+    if (SPC_UNLIKELY(!spc_record_identify(&session->attrs, bytes, &record))) {
+        session->malformed_records++;
+        return NULL;
+    }
+    if (SPC_UNLIKELY(record.cpu >= SPC_MAX_CPUS && record.cpu != SPC_NONE))
+        return spc_fail(SPC_ERROR_LIMIT,
+                        "a record names CPU %" PRIu32 ", which exceeds the limit of %d CPUs; the "
+                        "file is probably damaged",
+                        record.cpu, SPC_MAX_CPUS);
+    spc_queued queued = {record.time, bytes.at, block, record.header.size, record.attr};
+    /* Without sample_id_all, mappings have no times, and file order is all there is. */
+    if (SPC_UNLIKELY(record.time == 0 || record.time == UINT64_MAX ||
+                     !session->attrs.list.items[record.attr].sample_id_all))
+        return deliver(session, &queued);
+    if (spc_time_is_real(record.time)) {
+        if (SPC_UNLIKELY(record.header.type == SPC_PERF_LOST))
+            SPC_TRY(foresee_loss(session, bytes, record.attr));
+        SPC_TRY(note_time(session, &record));
+    }
+    return spc_sorter_push(&session->sorter, &queued);
+}
+
+static void log_unknown_type(spc_session *session, uint32_t type)
+{
+    bool is_known = (type > 0 && type <= SPC_PERF_LAST_KERNEL_RECORD) ||
+                    (type >= SPC_PERF_ATTR && type <= SPC_PERF_LAST_USER_RECORD);
+    if (is_known || session->has_logged_unknown_type)
+        return;
+    session->has_logged_unknown_type = true;
+    spc_log(session->options, SPC_LOG_DETAIL,
+            "skipping records of unknown types, the first of type %" PRIu32, type);
+}
+
+spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_cursor records)
+{
+    while (spc_cursor_left(&records)) {
+        spc_record_header header;
+        uint64_t extent = spc_record_extent(records, &header);
+        spc_cursor bytes = spc_cursor_take(&records, extent);
+        if (SPC_UNLIKELY(bytes.overrun || header.size < SPC_PERF_HEADER_SIZE))
+            return spc_fail(SPC_ERROR_ARGUMENT, "a record's size differs from its header's");
+        if (spc_record_is_wanted(header.type)) {
+            SPC_TRY(add_kernel_record(session, block, bytes));
+        } else {
+            log_unknown_type(session, header.type);
+            SPC_TRY(spc_user_record_read(session, bytes));
+        }
+    }
+    return NULL;
+}
+
+spc_error *spc_session_release(spc_session *session, uint64_t limit)
+{
+    if (session->ignores_rounds)
+        return NULL;
+    session->has_rounds = true;
+    session->sorter.budget = BUDGET_WITH_ROUNDS;
+    session->released_time = limit;
+    return spc_sorter_release(&session->sorter, limit);
+}
+
+spc_error *spc_session_end_round(spc_session *session)
+{
+    uint64_t limit = session->round_limit;
+    session->round_limit = session->latest_time;
+    /* Rounds that bring nothing new must not each cost a pass over the queue. */
+    if (session->has_rounds && limit == session->released_time)
+        return NULL;
+    return spc_session_release(session, limit);
+}
+
+spc_error *spc_session_finish(spc_session *session)
+{
+    SPC_TRY(spc_sorter_release(&session->sorter, UINT64_MAX));
+    if (session->has_aux_data)
+        spc_log(session->options, SPC_LOG_NOTE,
+                "its AUX trace data (Intel PT or the like) was skipped; to convert that too, make "
+                "samples of it with perf inject --itrace");
+    if (session->malformed_records == 0)
+        return NULL;
+    return spc_warn(&session->warnings, SPC_WARN_DAMAGED_INPUT,
+                    "%" PRIu64 " malformed record%s skipped, so samples or mappings may be "
+                    "missing; copy or record it again",
+                    session->malformed_records,
+                    session->malformed_records == 1 ? " was" : "s were");
+}

@@ -1,0 +1,64 @@
+/*
+ * One recording's records, from whatever container or ring buffer: keeps what describes the
+ * recording, and hands the kernel's records to a consumer, decoded and in time order.
+ */
+#ifndef SPC_PERFDATA_SESSION_H
+#define SPC_PERFDATA_SESSION_H
+
+#include "perfdata/features.h"
+#include "perfdata/sorter.h"
+
+typedef struct spc_consumer {
+    spc_error *(*record)(void *context, const spc_record *record);
+    /*
+     * Records were lost between these times. A LOST record stands at the end of its loss, so this
+     * comes as soon as it is read, ahead of the other buffers' records from within the loss.
+     */
+    spc_error *(*loss)(void *context, uint64_t start, uint64_t end, uint32_t cpu, uint64_t count);
+    void *context;
+} spc_consumer;
+
+typedef struct spc_session {
+    const spc_options *options;
+    spc_consumer consumer;
+    bool big_endian;
+    bool may_be_live; /* The recorded programs may still be running. */
+    spc_attrs attrs;
+    spc_features features;
+    spc_warnings warnings;
+    spc_block_pool pool;
+
+    spc_sorter sorter;
+    bool has_rounds;
+    bool ignores_rounds;
+    uint64_t latest_time;   /* Of all that was added. */
+    uint64_t round_limit;   /* What latest_time was at the last round's end. */
+    uint64_t released_time; /* The limit of the last release. */
+    uint64_t previous_time; /* Of the record that was added last, and so for each CPU. */
+    SPC_VEC(uint64_t) previous_cpu_times;
+
+    uint64_t malformed_records;
+    bool has_aux_data;
+    bool has_logged_unknown_type;
+} spc_session;
+
+/* The session must not move afterwards. */
+void spc_session_init(spc_session *session, const spc_options *options, spc_consumer consumer);
+void spc_session_free(spc_session *session);
+
+/* Declares an event from an attr and the 64-bit ids. */
+spc_error *spc_session_add_attr(spc_session *session, const spc_attr *attr, spc_cursor ids);
+
+/* Adds the records that fill `records`, which lie in the block. */
+spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_cursor records);
+
+/* All buffers have been read once more, so nothing older than the round before can come. */
+spc_error *spc_session_end_round(spc_session *session);
+
+/* Delivers the records up to a time, for a caller that knows better than rounds. */
+spc_error *spc_session_release(spc_session *session, uint64_t limit);
+
+/* Delivers all that is left. */
+spc_error *spc_session_finish(spc_session *session);
+
+#endif

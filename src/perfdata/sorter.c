@@ -1,0 +1,193 @@
+#include "perfdata/sorter.h"
+
+enum {
+    FETCH_SIZE = 192 * 1024,
+    /* Bounds the temporary file, and the buffers that merging it takes. */
+    MAX_SPILLED_RUNS = 256
+};
+
+/* A run being merged: part of the queue, or the head of a spilled one. */
+struct spc_run {
+    const spc_queued *at;
+    const spc_queued *end;
+    spc_spilled_run *spilled;
+};
+
+struct spilled_header {
+    uint64_t time;
+    uint32_t size;
+    uint32_t attr;
+};
+
+static void let_go(spc_sorter *sorter, spc_block *block)
+{
+    if (--block->queued)
+        return;
+    sorter->held_bytes -= block->bytes.capacity;
+    spc_block_release(block);
+}
+
+static spc_error *fetch_head(const spc_store *spill, spc_spilled_run *run)
+{
+    struct spilled_header header;
+    spc_buffer *fetched = &run->fetched;
+    size_t left = fetched->size - run->position;
+    if (left < sizeof header + UINT16_MAX && run->offset < run->end) {
+        size_t more = (size_t)SPC_MIN(FETCH_SIZE - left, run->end - run->offset);
+        if (left)
+            memmove(fetched->data, fetched->data + run->position, left);
+        fetched->size = left;
+        run->position = 0;
+        uint8_t *room = spc_buffer_room(fetched, more);
+        if (!room)
+            return spc_no_memory();
+        SPC_TRY(spc_store_read(spill, run->offset, room, more));
+        run->offset += more;
+        left = fetched->size += more;
+    }
+    run->head.bytes = NULL;
+    if (left == 0)
+        return NULL;
+    const uint8_t *at = fetched->data + run->position;
+    memcpy(&header, at, sizeof header);
+    run->head = (spc_queued){header.time, at + sizeof header, NULL, header.size, header.attr};
+    run->position += sizeof header + header.size;
+    return NULL;
+}
+
+/* Runs are listed in file order, so their addresses break ties. */
+static inline bool comes_first(const struct spc_run *a, const struct spc_run *b)
+{
+    return a->at->time != b->at->time ? a->at->time < b->at->time : a < b;
+}
+
+static inline void sift_down(struct spc_run **heap, size_t count, size_t index)
+{
+    struct spc_run *run = heap[index];
+    for (size_t child; (child = 2 * index + 1) < count; index = child) {
+        child += child + 1 < count && comes_first(heap[child + 1], heap[child]);
+        if (!comes_first(heap[child], run))
+            break;
+        heap[index] = heap[child];
+    }
+    heap[index] = run;
+}
+
+static spc_error *list_runs(spc_sorter *sorter, bool with_spilled)
+{
+    sorter->runs.count = 0;
+    SPC_VEC_EACH (run, &sorter->spilled)
+        if (with_spilled && run->head.bytes)
+            SPC_TRY(SPC_VEC_PUSH(&sorter->runs, (struct spc_run){&run->head, &run->head + 1, run}));
+    const spc_queued *queue = sorter->queue.items;
+    for (size_t start = 0, end; start < sorter->queue.count; start = end) {
+        for (end = start + 1; end < sorter->queue.count && queue[end].time >= queue[end - 1].time;)
+            end++;
+        SPC_TRY(SPC_VEC_PUSH(&sorter->runs, (struct spc_run){queue + start, queue + end, NULL}));
+    }
+    return NULL;
+}
+
+static spc_error *merge(spc_sorter *sorter, uint64_t limit, spc_sorted_fn *deliver, void *context)
+{
+    sorter->heap.count = 0;
+    SPC_VEC_EACH (run, &sorter->runs)
+        if (run->at->time <= limit)
+            SPC_TRY(SPC_VEC_PUSH(&sorter->heap, run));
+    struct spc_run **heap = sorter->heap.items;
+    size_t count = sorter->heap.count;
+    for (size_t i = count / 2; i-- > 0;)
+        sift_down(heap, count, i);
+    while (count) {
+        struct spc_run *run = heap[0];
+        SPC_TRY(deliver(context, run->at));
+        if (SPC_UNLIKELY(run->spilled)) {
+            SPC_TRY(fetch_head(&sorter->spill, run->spilled));
+            run->at += !run->at->bytes;
+        } else {
+            let_go(sorter, run->at++->block);
+        }
+        if (run->at == run->end || run->at->time > limit)
+            heap[0] = heap[--count];
+        if (count > 1)
+            sift_down(heap, count, 0);
+    }
+    return NULL;
+}
+
+/* Merges, then keeps in the queue what was not delivered, also after a failure. */
+static spc_error *drain(spc_sorter *sorter, bool with_spilled, uint64_t limit,
+                        spc_sorted_fn *deliver, void *context)
+{
+    SPC_TRY(list_runs(sorter, with_spilled));
+    spc_error *error = merge(sorter, limit, deliver, context);
+    sorter->queue.count = 0;
+    SPC_VEC_EACH (run, &sorter->runs) {
+        if (run->spilled)
+            continue;
+        size_t left = (size_t)(run->end - run->at);
+        memmove(sorter->queue.items + sorter->queue.count, run->at, left * sizeof *run->at);
+        sorter->queue.count += left;
+    }
+    return error;
+}
+
+static void drop_spilled(spc_sorter *sorter)
+{
+    SPC_VEC_EACH (run, &sorter->spilled)
+        spc_buffer_free(&run->fetched);
+    SPC_VEC_FREE(&sorter->spilled);
+    spc_store_free(&sorter->spill);
+}
+
+spc_error *spc_sorter_release(spc_sorter *sorter, uint64_t limit)
+{
+    SPC_TRY(drain(sorter, true, limit, sorter->deliver, sorter->context));
+    SPC_VEC_EACH (run, &sorter->spilled)
+        if (run->head.bytes)
+            return NULL;
+    drop_spilled(sorter);
+    return NULL;
+}
+
+static spc_error *write_spilled(void *context, const spc_queued *record)
+{
+    struct spilled_header header = {record->time, record->size, record->attr};
+    SPC_TRY(spc_store_append(context, &header, sizeof header));
+    return spc_store_append(context, record->bytes, record->size);
+}
+
+static spc_error *spill(spc_sorter *sorter)
+{
+    if (sorter->spilled.count == MAX_SPILLED_RUNS)
+        return spc_sorter_release(sorter, UINT64_MAX);
+    spc_spilled_run run = {.offset = spc_store_size(&sorter->spill)};
+    SPC_TRY(drain(sorter, false, UINT64_MAX, write_spilled, &sorter->spill));
+    run.end = spc_store_size(&sorter->spill);
+    SPC_TRY(SPC_VEC_PUSH(&sorter->spilled, run));
+    return fetch_head(&sorter->spill, &sorter->spilled.items[sorter->spilled.count - 1]);
+}
+
+spc_error *spc_sorter_push(spc_sorter *sorter, const spc_queued *record)
+{
+    spc_block *block = record->block;
+    if (SPC_UNLIKELY(block->queued == 0) &&
+        sorter->held_bytes + sorter->queue.count * sizeof *record > sorter->budget)
+        SPC_TRY(spill(sorter));
+    SPC_TRY(SPC_VEC_PUSH(&sorter->queue, *record));
+    if (block->queued++ == 0) {
+        block->references++;
+        sorter->held_bytes += block->bytes.capacity;
+    }
+    return NULL;
+}
+
+void spc_sorter_free(spc_sorter *sorter)
+{
+    SPC_VEC_EACH (record, &sorter->queue)
+        let_go(sorter, record->block);
+    SPC_VEC_FREE(&sorter->queue);
+    SPC_VEC_FREE(&sorter->runs);
+    SPC_VEC_FREE(&sorter->heap);
+    drop_spilled(sorter);
+}
