@@ -44,7 +44,9 @@ AC_DEFINE_UNQUOTED([SPC_FEATURES], ["$FEATURES"], [The optional features of this
 
 PKG_CHECK_MODULES([CUNIT], [cunit], [have_cunit=yes], [have_cunit=no])
 AM_CONDITIONAL([HAVE_CUNIT], [test "$have_cunit" = yes])
-AC_CHECK_PROGS([PYTHON], [python3], [python3])
+AC_ARG_VAR([PYTHON], [Python 3.9 or later, for the tests])
+AC_CHECK_PROGS([PYTHON], [python3], [false])
+AM_CONDITIONAL([HAVE_PYTHON], [$PYTHON -c 'import sys; sys.exit(sys.version_info < (3, 9))'])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 for flag in -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
@@ -59,3 +61,4 @@ AC_SUBST([WARNING_CFLAGS])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+AC_MSG_NOTICE([optional features: ${FEATURES:-none}])

@@ -6,18 +6,33 @@ PY_LOG_COMPILER = $(PYTHON) -B $(srcdir)/tests/e2e/tap.py
 AM_TESTS_ENVIRONMENT = SPCONVERT_BUILD='$(abs_builddir)' CC='$(CC)'; export SPCONVERT_BUILD CC;
 
 check_PROGRAMS =
-TESTS = $(e2e_tests)
+TESTS =
 EXTRA_DIST += $(e2e_tests) tests/e2e/harness.py tests/e2e/tap.py tests/programs testdata
 
 e2e_tests =
 
+# Tests that cannot run fail `make check`, after the others have run.
+lacking =
+check-local: check-TESTS
+	@test -z '$(lacking)' || { echo "Some tests did not run: configure lacked $(lacking)." \
+		"Install what is missing and configure again, or use './bootstrap check'." >&2; exit 1; }
+
+if HAVE_PYTHON
+TESTS += $(e2e_tests)
+else
+lacking += Python>=3.9
+endif
+
 if HAVE_CUNIT
 check_PROGRAMS += tests/unit/unit
 TESTS += tests/unit/unit
+else
+lacking += CUnit
 endif
 tests_unit_unit_CPPFLAGS = $(AM_CPPFLAGS) $(CUNIT_CFLAGS) -DTESTDATA='"$(srcdir)/testdata"'
 tests_unit_unit_LDADD = libinternal.la $(CUNIT_LIBS)
 tests_unit_unit_SOURCES = \
 	tests/unit/main.c \
 	tests/unit/test_base.c \
+	tests/unit/test_diagnose.c \
 	tests/unit/unit.h

@@ -23,10 +23,10 @@ typedef enum option_action {
 } option_action;
 
 typedef struct option {
-    const char *name;
-    char letter;       /* Or 0. */
-    const char *value; /* What --help calls it, or NULL when it takes none. */
     option_action action;
+    char letter; /* Or 0. */
+    const char *name;
+    const char *value; /* What --help calls it, or NULL when it takes none. */
     const char *help;
 } option;
 

@@ -1,0 +1,217 @@
+#include "unit.h"
+
+#include "api/diagnose.h"
+
+#include <string.h>
+
+enum {
+    MODULES = 12, /* Frame N lies in module N, and the even ones have names. */
+    JUNK = MODULES,
+    TRUNCATED,
+    FRAMES,
+    NODES = 3000
+};
+
+/* A view with one event, whose stacks each test adds. */
+struct scene {
+    spc_view view;
+    spc_model model;
+    spc_options options;
+    spc_event_def event;
+    spc_view_event totals;
+    spc_module_def modules[MODULES];
+    spc_module_status statuses[MODULES];
+    spc_frame_def frames[FRAMES];
+    spc_view_frame shown[FRAMES];
+    spc_node nodes[NODES];
+    uint64_t node_samples[NODES];
+};
+
+static struct scene scene;
+
+static void set_scene(spc_stack_method method)
+{
+    scene = (struct scene){
+        .view = {.model = &scene.model,
+                 .options = &scene.options,
+                 .end_time = 1000000000,
+                 .events = &scene.totals,
+                 .frames = scene.shown,
+                 .nodes = scene.nodes,
+                 .node_samples = scene.node_samples},
+        .model = {.events = {&scene.event, 1},
+                  .modules = {scene.modules, MODULES},
+                  .module_statuses = {scene.statuses, MODULES},
+                  .frames = {scene.frames, FRAMES}},
+        .options = {.symbols = SPC_SYMBOLS_FULL},
+        .event = {.stack_method = method, .stack_copy_size = 8192},
+    };
+    for (uint32_t i = 0; i < MODULES; i++) {
+        scene.modules[i].path = &"abcdefghijkl"[MODULES - 1 - i];
+        scene.statuses[i] = (spc_module_status){.warning_code = "", .cause = "why", .advice = "do"};
+        scene.frames[i] = (spc_frame_def){.module = i, .mode = SPC_MODE_USER};
+        scene.shown[i].origin = i % 2 ? SPC_ORIGIN_NONE : SPC_ORIGIN_DWARF;
+    }
+    scene.frames[JUNK] = (spc_frame_def){.module = SPC_NONE, .mode = SPC_MODE_USER};
+    scene.frames[TRUNCATED] = (spc_frame_def){SPC_MARKER_TRUNCATED, SPC_NONE, .is_marker = true};
+}
+
+static uint32_t add_node(uint32_t parent, uint32_t frame, uint64_t samples)
+{
+    scene.nodes[scene.view.node_count] = (spc_node){parent, frame};
+    scene.node_samples[scene.view.node_count] = samples;
+    scene.totals.samples += samples;
+    return (uint32_t)scene.view.node_count++;
+}
+
+static void add_samples(uint64_t count, spc_unwind outcome, uint32_t root, uint32_t leaf)
+{
+    add_node(add_node(SPC_NONE, root, 0), leaf, count);
+    scene.view.unwind_counts[outcome] += count;
+}
+
+/* Checks the number of warnings, and the start of the last. */
+static void expect_warnings(size_t count, const char *code, const char *start)
+{
+    spc_arena arena = {0};
+    spc_census census;
+    spc_warnings warnings = {0};
+    REQUIRE_OK(spc_census_take(&scene.view, &arena, &census));
+    REQUIRE_OK(spc_diagnose(&scene.view, &census, scene.totals.samples, &warnings));
+    CU_ASSERT_EQUAL(warnings.list.count, count);
+    if (count && warnings.list.count) {
+        const spc_warning *last = warnings.list.items[warnings.list.count - 1];
+        CU_ASSERT_STRING_EQUAL(last->code, code);
+        CU_ASSERT_NSTRING_EQUAL(last->message, start, strlen(start));
+    }
+    spc_warnings_free(&warnings);
+    spc_arena_free(&arena);
+}
+
+static void count_stack_by_hand(uint32_t leaf, spc_census *census)
+{
+    uint64_t samples = scene.node_samples[leaf];
+    uint32_t seen = 0, in_modules = 0;
+    for (uint32_t node = leaf; node != SPC_NONE; node = scene.nodes[node].parent) {
+        uint32_t frame = scene.nodes[node].frame, parent = scene.nodes[node].parent;
+        census->frames += frame == TRUNCATED ? 0 : samples;
+        if (frame >= MODULES)
+            continue;
+        in_modules++;
+        census->named_frames += frame % 2 ? 0 : samples;
+        census->modules[frame].samples += seen & 1U << frame ? 0 : samples;
+        seen |= 1U << frame;
+        if (parent != SPC_NONE && scene.nodes[parent].frame == TRUNCATED)
+            census->modules[frame].cut += samples;
+    }
+    census->user_samples += in_modules ? samples : 0;
+    census->callerless += in_modules == 1 ? samples : 0;
+}
+
+UNIT_TEST(census_agrees_with_following_every_stack)
+{
+    set_scene(SPC_STACKS_DWARF);
+    spc_module_census modules[MODULES] = {{0}};
+    spc_census expected = {.modules = modules}, census;
+    for (uint32_t i = 0; i < NODES; i++) {
+        uint64_t random = spc_hash_u64(i + 1);
+        bool is_root = i % 100 == 0;
+        uint32_t parent = is_root ? SPC_NONE : i - 1 - (uint32_t)(random >> 32) % SPC_MIN(i, 150);
+        uint32_t frame = i % 200 == 0 ? TRUNCATED : (uint32_t)(random >> 8) % (JUNK + 1);
+        count_stack_by_hand(add_node(parent, frame, random % 3 * 7), &expected);
+    }
+    spc_arena arena = {0};
+    REQUIRE_OK(spc_census_take(&scene.view, &arena, &census));
+    CU_ASSERT(expected.callerless > 0);
+    CU_ASSERT_EQUAL(census.frames, expected.frames);
+    CU_ASSERT_EQUAL(census.named_frames, expected.named_frames);
+    CU_ASSERT_EQUAL(census.user_samples, expected.user_samples);
+    CU_ASSERT_EQUAL(census.callerless, expected.callerless);
+    CU_ASSERT(memcmp(census.modules, modules, sizeof modules) == 0);
+    spc_arena_free(&arena);
+}
+
+UNIT_TEST(a_few_cut_stacks_are_healthy)
+{
+    set_scene(SPC_STACKS_DWARF);
+    add_samples(96, SPC_UNWIND_COMPLETE, 0, 1);
+    add_samples(4, SPC_UNWIND_NO_UNWIND_INFO, TRUNCATED, 1);
+    expect_warnings(0, "", "");
+    add_samples(1, SPC_UNWIND_NO_PROGRESS, TRUNCATED, 1);
+    expect_warnings(1, "truncated-stacks",
+                    "4.9% of stacks were cut short, most often in code without unwind tables;");
+}
+
+UNIT_TEST(a_small_stack_copy_gets_the_size_to_use)
+{
+    set_scene(SPC_STACKS_DWARF);
+    add_samples(69, SPC_UNWIND_COMPLETE, 0, 1);
+    add_samples(31, SPC_UNWIND_STACK_COPY_TOO_SMALL, TRUNCATED, 1);
+    expect_warnings(
+        1, "stack-copy-too-small",
+        "31% of stacks were cut by the 8 kB stack copy; record with --call-graph dwarf,32768");
+    scene.event.stack_copy_size = 20000;
+    expect_warnings(1, "stack-copy-too-small",
+                    "31% of stacks were cut by the 20000 byte stack copy; record with --call-graph "
+                    "dwarf,65528");
+    scene.event.stack_copy_size = 65528;
+    expect_warnings(1, "stack-copy-too-small",
+                    "31% of stacks were cut by the 64 kB stack copy, the largest there is;");
+    scene.view.copies_that_had_room = 31;
+    expect_warnings(1, "truncated-stacks", "31% of stacks were cut short where the copied stack");
+}
+
+UNIT_TEST(a_missing_binary_accounts_for_the_stacks_it_cut)
+{
+    set_scene(SPC_STACKS_DWARF);
+    scene.statuses[1].warning_code = SPC_WARN_MISSING_BINARY;
+    add_samples(70, SPC_UNWIND_COMPLETE, 0, 0);
+    add_samples(10, SPC_UNWIND_COMPLETE, 1, 1);
+    expect_warnings(1, "missing-binary", "kl (12% of samples): why; do");
+    scene.options.symbols = SPC_SYMBOLS_NONE;
+    expect_warnings(0, "", "");
+    add_samples(20, SPC_UNWIND_MISSING_BINARY, TRUNCATED, 1);
+    expect_warnings(1, "missing-binary", "kl (30% of samples, cutting 20% of stacks short): why");
+}
+
+UNIT_TEST(small_missing_binaries_matter_together)
+{
+    set_scene(SPC_STACKS_DWARF);
+    add_samples(996, SPC_UNWIND_COMPLETE, 0, 0);
+    for (uint32_t module = 1; module < MODULES; module++)
+        scene.statuses[module].warning_code = SPC_WARN_MISSING_BINARY;
+    add_samples(4, SPC_UNWIND_COMPLETE, 0, 1);
+    expect_warnings(0, "", "");
+    for (uint32_t module = 2; module < MODULES; module++)
+        add_samples(3, SPC_UNWIND_COMPLETE, 0, module);
+    expect_warnings(9, "missing-binary", "3 more files have the same trouble");
+}
+
+UNIT_TEST(junk_is_broken_only_in_place_of_callers)
+{
+    set_scene(SPC_STACKS_FRAME_POINTERS);
+    add_node(add_node(add_node(SPC_NONE, JUNK, 0), 0, 0), 1, 100);
+    add_samples(90, SPC_UNWIND_UNVERIFIED, JUNK, 1);
+    expect_warnings(0, "", "");
+    add_node(SPC_NONE, 1, 60);
+    expect_warnings(1, "broken-frame-pointers", "60% of user stacks have no callers");
+}
+
+UNIT_TEST(only_sampled_events_need_call_graphs)
+{
+    set_scene(SPC_STACKS_NONE);
+    add_node(SPC_NONE, 0, 100);
+    expect_warnings(1, "no-call-graph", "no call graphs were recorded");
+    scene.event.kind = SPC_EVENT_TRACEPOINT;
+    expect_warnings(0, "", "");
+}
+
+UNIT_TEST(brief_throttling_is_healthy)
+{
+    set_scene(SPC_STACKS_DWARF);
+    add_samples(100, SPC_UNWIND_COMPLETE, 0, 1);
+    scene.view.throttled_time = 4000000;
+    expect_warnings(0, "", "");
+    scene.view.throttled_time = 12050000;
+    expect_warnings(1, "throttled", "the kernel throttled sampling for 12.050 ms");
+}
