@@ -3,7 +3,7 @@ ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -include config.h -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS) $(LZMA_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
 
-EXTRA_DIST = LICENSE
+EXTRA_DIST = LICENSE bootstrap completions packaging
 CLEANFILES =
 noinst_PROGRAMS =
 
@@ -35,3 +35,15 @@ include src/spool/Makefile.inc
 include src/symbols/Makefile.inc
 include src/unwind/Makefile.inc
 include tests/Makefile.inc
+
+# Distributions differ on these folders: `make install zshcompletiondir=DIR` names another.
+bashcompletiondir = $(datadir)/bash-completion/completions
+zshcompletiondir = $(datadir)/zsh/site-functions
+zshcompletion_DATA = completions/_spconvert
+bashcompletion_DATA = completions/spconvert
+
+# What clang-tidy needs in order to compile any of the project's C files.
+print-tidy-flags:
+	@echo -std=c11 -include $(abs_builddir)/config.h -I$(abs_srcdir)/include -I$(abs_srcdir)/src \
+		$(DEPS_CFLAGS) $(LZMA_CFLAGS) $(CUNIT_CFLAGS) '-DTESTDATA="testdata"'
+.PHONY: print-tidy-flags
