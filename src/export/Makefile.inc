@@ -1,13 +1,34 @@
 libinternal_la_SOURCES += \
+	src/export/columns.c \
+	src/export/columns.h \
 	src/export/destination.c \
 	src/export/destination.h \
 	src/export/export.c \
 	src/export/export.h \
+	src/export/fields.h \
+	src/export/firefox.c \
+	src/export/firefox.h \
+	src/export/firefox_markers.c \
+	src/export/firefox_samples.c \
+	src/export/firefox_stacks.c \
+	src/export/firefox_tables.c \
+	src/export/firefox_threads.c \
 	src/export/folded.c \
 	src/export/gzip.c \
 	src/export/gzip.h \
+	src/export/json.c \
+	src/export/json.h \
+	src/export/perfetto.c \
+	src/export/perfetto.h \
+	src/export/perfetto_interning.c \
+	src/export/perfetto_proto.h \
+	src/export/perfetto_schedule.c \
+	src/export/perfetto_tracks.c \
+	src/export/pprof.c \
 	src/export/print.c \
 	src/export/print.h \
+	src/export/protobuf.c \
+	src/export/protobuf.h \
 	src/export/selection.c \
 	src/export/selection.h \
 	src/export/sink.c \

@@ -29,6 +29,12 @@ static spc_error *export_spool(const spc_view *view, spc_sink *sink)
 }
 
 static const struct format formats[] = {
+    {"perfetto",
+     spc_export_perfetto,
+     {{".pftrace"}, {".perfetto-trace"}, {".pftrace.gz", true}, {".perfetto-trace.gz", true}},
+     BROWSER_LIMIT},
+    {"firefox", spc_export_firefox, {{".json.gz", true}, {".json"}}, BROWSER_LIMIT},
+    {"pprof", spc_export_pprof, {{".pb.gz", true}, {".pprof", true}, {".pb"}}},
     {"folded", spc_export_folded, {{".folded"}, {".folded.gz", true}}},
     {"spool", export_spool, {{".spool"}}},
 };

@@ -63,8 +63,10 @@ static void count_entry(spc_view *view, const spc_entry *entry, uint32_t *best_e
         return;
     uint32_t thread = view->model->tasks.items[entry->task].thread;
     count_for_thread(&view->threads[thread], entry);
-    if (!spc_entry_has_stack(entry))
+    if (!spc_entry_has_stack(entry)) {
+        view->has_cpus |= entry->kind == SPC_ENTRY_RUN && entry->cpu != SPC_NONE;
         return;
+    }
     view->events[entry->event].samples++;
     spc_total_add(&view->events[entry->event].weight, entry->weight);
     count_weight(view, entry, &view->threads[thread], &best_events[thread]);

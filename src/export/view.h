@@ -56,6 +56,7 @@ typedef struct spc_view {
     uint64_t unwind_counts[SPC_UNWIND_TOO_DEEP + 1]; /* These count samples, gaps aside. */
     uint64_t copies_that_had_room;
     uint64_t throttled_time;
+    bool has_cpus; /* Some selected run says which CPU it was on. */
 
     /* One for each of the model's. */
     spc_view_event *events;
@@ -94,6 +95,12 @@ static inline const char *spc_view_text(const spc_view *view, uint32_t string)
     return view->strings.list.items[string].text;
 }
 
+/* Accepts SPC_NONE. */
+static inline const char *spc_view_event_name(const spc_view *view, uint32_t event)
+{
+    return event == SPC_NONE ? "" : view->model->events.items[event].name;
+}
+
 /* A frame's symbol, or an empty one when the options ask for none. */
 const spc_symbol_def *spc_view_symbol(const spc_view *view, uint32_t frame);
 
@@ -103,7 +110,8 @@ const spc_build_id *spc_view_build_id(const spc_view *view, uint32_t module);
 /* A thread's life, cut to the view's time. */
 void spc_view_life(const spc_view *view, uint32_t thread, uint64_t *start, uint64_t *end);
 
-/* The thread with the most of the main event, an idle task only if there is no other. */
+/* Ranks threads by the weight of their main event, and idle tasks after those that have any. */
+bool spc_view_is_busier(const spc_view *view, uint32_t thread, uint32_t other);
 uint32_t spc_view_busiest_thread(const spc_view *view);
 
 /* The Unix time, in nanoseconds, of a time on the recording's clock; 0 when unknown. */

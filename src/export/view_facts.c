@@ -22,7 +22,7 @@ void spc_view_life(const spc_view *view, uint32_t thread, uint64_t *start, uint6
     *end = SPC_MAX(SPC_MIN(view->threads[thread].end_time, view->end_time), *start);
 }
 
-static bool is_busier(const spc_view *view, uint32_t thread, uint32_t other)
+bool spc_view_is_busier(const spc_view *view, uint32_t thread, uint32_t other)
 {
     uint64_t weight = view->threads[thread].main_weight;
     uint64_t other_weight = view->threads[other].main_weight;
@@ -35,7 +35,8 @@ uint32_t spc_view_busiest_thread(const spc_view *view)
 {
     uint32_t busiest = SPC_NONE;
     for (uint32_t i = 0; i < view->model->threads.count; i++)
-        if (view->threads[i].is_selected && (busiest == SPC_NONE || is_busier(view, i, busiest)))
+        if (view->threads[i].is_selected &&
+            (busiest == SPC_NONE || spc_view_is_busier(view, i, busiest)))
             busiest = i;
     return busiest;
 }

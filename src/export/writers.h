@@ -7,6 +7,9 @@
 
 typedef spc_error *spc_format_writer(const spc_view *view, spc_sink *sink);
 
+spc_format_writer spc_export_perfetto;
+spc_format_writer spc_export_firefox;
+spc_format_writer spc_export_pprof;
 spc_format_writer spc_export_folded;
 
 #endif
