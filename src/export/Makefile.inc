@@ -33,6 +33,7 @@ libinternal_la_SOURCES += \
 	src/export/selection.h \
 	src/export/sink.c \
 	src/export/sink.h \
+	src/export/stackpulse.c \
 	src/export/tally.c \
 	src/export/tally.h \
 	src/export/view.c \

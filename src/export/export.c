@@ -37,6 +37,7 @@ static const struct format formats[] = {
     {"pprof", spc_export_pprof, {{".pb.gz", true}, {".pprof", true}, {".pb"}}},
     {"folded", spc_export_folded, {{".folded"}, {".folded.gz", true}}},
     {"spool", export_spool, {{".spool"}}},
+    {"stackpulse", spc_export_stackpulse, {{".stackpulse"}}},
 };
 
 static const struct format *find_format(const char *name)

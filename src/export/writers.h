@@ -11,5 +11,6 @@ spc_format_writer spc_export_perfetto;
 spc_format_writer spc_export_firefox;
 spc_format_writer spc_export_pprof;
 spc_format_writer spc_export_folded;
+spc_format_writer spc_export_stackpulse;
 
 #endif
