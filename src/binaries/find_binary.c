@@ -71,8 +71,9 @@ static spc_match match_by_inode(const spc_search *search, const spc_cached_file 
 
 static const char *describe_mismatch(const spc_search *search, const spc_binary *binary)
 {
-    const spc_build_id *id = &((const struct wanted *)search->context)->module->build_id;
-    const char *path = binary->file->path;
+    const spc_module_def *module = ((const struct wanted *)search->context)->module;
+    const spc_build_id *id = &module->build_id;
+    const char *path = strcmp(binary->file->path, module->path) ? binary->file->path : "the file";
     if (!runs_on(binary, search->finder->recording->architecture))
         return spc_arena_printf(search->arena, "%s is for another architecture, and was not used",
                                 path);
@@ -83,8 +84,8 @@ static const char *describe_mismatch(const spc_search *search, const spc_binary 
     spc_text_hex(id->bytes, id->size, recorded);
     spc_text_hex(binary->build_id.bytes, binary->build_id.size, found);
     return spc_arena_printf(search->arena,
-                            "%s has another build id (%s, not the recorded %s), and was not used",
-                            path, *found ? found : "none", recorded);
+                            "%s was not used: its build id is %s, but %s was recorded", path,
+                            *found ? found : "missing", recorded);
 }
 
 static spc_match match_binary(const spc_search *search, const spc_binary *binary)
@@ -214,27 +215,34 @@ static void search_for_vmlinux(spc_search *search, const spc_module_def *module)
     spc_search_debuginfod(search, &module->build_id, SPC_DOWNLOAD_DEBUG_FILE);
 }
 
+static const char *advice_for(const spc_module_def *module)
+{
+    if (module->kind == SPC_MODULE_VDSO)
+        return "convert on the recording machine, or unpack its `perf archive` into ~/.debug";
+    if (module->build_id.size)
+        return "give the recorded file with --symfs or --debug-dir, or unpack the recording "
+               "machine's `perf archive` into ~/.debug";
+    return "give the recorded file with --symfs or --debug-dir";
+}
+
 static void explain_absence(const spc_search *search, spc_module_status *status)
 {
     const struct wanted *wanted = search->context;
-    status->advice = wanted->module->build_id.size
-                         ? "give the recorded file with --symfs or --debug-dir, or unpack `perf "
-                           "archive` from the recording machine into ~/.debug"
-                         : "give the recorded file with --symfs or --debug-dir";
+    status->advice = advice_for(wanted->module);
     if (wanted->mismatch) {
         status->match = SPC_MATCH_MISMATCH;
         status->warning_code = SPC_WARN_MISMATCHED_BINARY;
         status->cause = wanted->mismatch;
     } else if (search->problem) {
         status->warning_code = SPC_WARN_BROKEN_BINARY;
-        status->cause = search->problem;
+        const char *path = wanted->module->path;
+        bool repeats_path = spc_starts_with(search->problem, path) &&
+                            spc_starts_with(search->problem + strlen(path), ": ");
+        status->cause = search->problem + (repeats_path ? strlen(path) + strlen(": ") : 0);
     } else {
         status->warning_code = SPC_WARN_MISSING_BINARY;
         status->cause = "the file was not found";
     }
-    if (wanted->module->kind == SPC_MODULE_VDSO)
-        status->advice = "convert on the recording machine, or unpack `perf archive` from it into "
-                         "~/.debug";
 }
 
 spc_error *spc_search_binary(spc_finder *finder, const spc_module_def *module, spc_located *located)

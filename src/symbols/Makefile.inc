@@ -1,6 +1,33 @@
 libinternal_la_SOURCES += \
+	src/symbols/aliases.h \
+	src/symbols/anonymous.c \
+	src/symbols/debug_info.c \
+	src/symbols/debug_info.h \
 	src/symbols/demangle.c \
 	src/symbols/demangle.h \
+	src/symbols/dwarf_lines.c \
+	src/symbols/dwarf_scopes.c \
+	src/symbols/dwarf_split.c \
+	src/symbols/dwarf_unit.h \
+	src/symbols/elf_names.c \
+	src/symbols/fdes.c \
 	src/symbols/jitdump.c \
 	src/symbols/jitdump.h \
-	src/symbols/symbolize.h
+	src/symbols/jitdump_names.c \
+	src/symbols/kallsyms.c \
+	src/symbols/kallsyms.h \
+	src/symbols/kernel.c \
+	src/symbols/naming.c \
+	src/symbols/naming.h \
+	src/symbols/perf_map.c \
+	src/symbols/perf_map.h \
+	src/symbols/plt.c \
+	src/symbols/spans.c \
+	src/symbols/spans.h \
+	src/symbols/supersede.c \
+	src/symbols/symbolize.c \
+	src/symbols/symbolize.h \
+	src/symbols/symtab.c \
+	src/symbols/symtab.h \
+	src/symbols/text_lines.c \
+	src/symbols/text_lines.h

@@ -1,0 +1,88 @@
+/* One compilation unit: what is cached about it, and the work of looking up sites in it. */
+#ifndef SPC_SYMBOLS_DWARF_UNIT_H
+#define SPC_SYMBOLS_DWARF_UNIT_H
+
+#include "binaries/dwarf_image.h"
+#include "symbols/naming.h"
+#include "symbols/spans.h"
+
+#define SPC_MAX_DWARF_NESTING 512
+
+typedef struct spc_line_table {
+    bool is_read;
+    /* In `size` a line, in `value` a file or SPC_NONE. A row holds until the next. */
+    spc_spans rows;
+    SPC_VEC(const char *) files; /* An entry may be NULL. */
+    spc_arena arena;
+} spc_line_table;
+
+typedef struct spc_function_index {
+    bool is_read;
+    spc_spans functions; /* The value is the DIE's distance from the unit's. */
+} spc_function_index;
+
+typedef struct spc_unit {
+    Dwarf_Off offset; /* Of its DIE. */
+    uint64_t size;
+    pthread_mutex_t lock; /* Guards the rest, which is read on first use. */
+    spc_line_table lines;
+    spc_function_index outer;  /* The functions at file and namespace level. */
+    spc_function_index nested; /* All of them, which takes far longer. */
+} spc_unit;
+
+/* What the DIEs of a .dwo file need from their skeleton. */
+typedef struct spc_split_unit {
+    spc_dwarf_handle handle;
+    unsigned version;
+    uint8_t address_size, offset_size;
+    uint64_t base_address;
+    spc_cursor addresses;   /* From the unit's first. */
+    spc_cursor range_lists; /* Likewise in DWARF 4; the .dwo file's whole section in DWARF 5. */
+} spc_split_unit;
+
+typedef struct spc_unit_lookup {
+    const spc_naming *naming;
+    const spc_dwarf_image *image;
+    spc_unit *unit;
+    const spc_span *addresses; /* In order. The value is an index of naming->sites. */
+    size_t count;
+    spc_arena *arena; /* For the sites' levels. */
+
+    Dwarf_Die die;  /* The unit's own. */
+    Dwarf_Die root; /* That, or its split unit's. */
+    bool is_split;
+    spc_split_unit split;
+
+    /* Scratch space, kept here since libdw may abandon the work. */
+    spc_spans ranges;
+    SPC_VEC(struct spc_scope) scopes;
+    SPC_VEC(uint32_t) innermost; /* A scope for each address, or SPC_NONE. */
+    spc_buffer path;
+} spc_unit_lookup;
+
+/* A function, or a call that was inlined into its parent. */
+struct spc_scope {
+    uint32_t parent;
+    uint32_t depth;
+    const char *name;
+    uint32_t start_line;
+    uint32_t call_file, call_line;
+};
+
+/* Replaces lookup->ranges with those of a DIE, less what the linker discarded. */
+spc_error *spc_unit_ranges(spc_unit_lookup *lookup, Dwarf_Die *die);
+
+/* Finds the .dwo file of a skeleton unit, and sets lookup->split and lookup->root. */
+spc_error *spc_split_open(spc_unit_lookup *lookup);
+
+/* Appends the ranges of a DIE in a split unit. */
+spc_error *spc_split_ranges(const spc_split_unit *split, Dwarf_Die *die, spc_spans *ranges);
+
+/* Fills unit->lines. */
+spc_error *spc_unit_read_lines(spc_unit_lookup *lookup);
+void spc_line_table_free(spc_line_table *table);
+
+/* Fills lookup->scopes and lookup->innermost. */
+spc_error *spc_unit_find_scopes(spc_unit_lookup *lookup);
+
+#endif

@@ -1,0 +1,217 @@
+/* Names the frames of an ELF file from its symbol tables. */
+#include "base/text.h"
+#include "symbols/naming.h"
+#include "symbols/symtab.h"
+
+struct namer {
+    spc_naming *naming;
+    spc_binary *binary;
+    const spc_symtab *tables[3]; /* The debug file's, its own and MiniDebugInfo; or NULL. */
+    const spc_spans *fdes;       /* Loaded when a site needs them. */
+    bool plt_is_broken;
+};
+
+struct hit {
+    const spc_symtab *table;
+    const spc_span *symbol; /* Or NULL. */
+};
+
+static spc_error *load_tables(struct namer *namer)
+{
+    spc_naming *naming = namer->naming;
+    spc_binary *binary = namer->binary;
+    SPC_TRY(spc_finder_debug_file(naming->finder, naming->located));
+    spc_binary *debug_file = naming->located->debug_file;
+    if (debug_file && debug_file != binary)
+        SPC_TRY(spc_naming_blame(naming, debug_file, SPC_WARN_BROKEN_DEBUG_INFO,
+                                 spc_binary_symbols(debug_file, &namer->tables[0])));
+    SPC_TRY(spc_naming_blame(naming, binary, SPC_WARN_BROKEN_BINARY,
+                             spc_binary_symbols(binary, &namer->tables[1])));
+    if (namer->tables[0] && namer->tables[0]->is_complete)
+        return NULL;
+    return spc_naming_blame(naming, binary, SPC_WARN_BROKEN_DEBUG_INFO,
+                            spc_binary_mini_symbols(binary, &namer->tables[2]));
+}
+
+static struct hit find_symbol(const struct namer *namer, uint64_t address)
+{
+    struct hit best = {0};
+    for (size_t i = 0; i < SPC_COUNT(namer->tables); i++) {
+        const spc_symtab *table = namer->tables[i];
+        const spc_span *symbol = table ? spc_spans_find(&table->symbols, address) : NULL;
+        if (symbol && !(symbol->value & SPC_SYMBOL_UNSIZED))
+            return (struct hit){table, symbol};
+        if (symbol && (!best.symbol || symbol->start > best.symbol->start))
+            best = (struct hit){table, symbol};
+    }
+    return best;
+}
+
+static spc_error *set_symbol(struct namer *namer, spc_site *site, struct hit hit, uint64_t size)
+{
+    const char *name = spc_symtab_name(hit.table, hit.symbol);
+    size_t length = spc_symbol_name_length(name);
+    if (name[length] && !(name = spc_arena_text(&namer->naming->arena, name, length)))
+        return spc_no_memory();
+    spc_site_set_function(site, length ? name : NULL, SPC_ORIGIN_SYMBOL_TABLE,
+                          site->address - hit.symbol->start, size);
+    return NULL;
+}
+
+static spc_error *name_plt_stub(struct namer *namer, spc_site *site)
+{
+    spc_plt_stub stub;
+    spc_error *error = spc_binary_plt_stub(namer->binary, site->address, &stub);
+    namer->plt_is_broken = error != NULL;
+    if (error || !stub.size)
+        return spc_naming_blame(namer->naming, namer->binary, SPC_WARN_BROKEN_BINARY, error);
+    struct hit resolver = find_symbol(namer, stub.resolver);
+    const char *name = stub.name;
+    if (!name && resolver.symbol && resolver.symbol->start == stub.resolver)
+        name = spc_symtab_name(resolver.table, resolver.symbol);
+    if (name && !(name = spc_arena_printf(&namer->naming->arena, "%.*s@plt",
+                                          (int)spc_symbol_name_length(name), name)))
+        return spc_no_memory();
+    spc_site_set_function(site, name, SPC_ORIGIN_SYMBOL_TABLE, site->address - stub.start,
+                          stub.size);
+    return NULL;
+}
+
+/*
+ * How far a symbol without a size is known to reach. The functions after it may have lost their
+ * symbols, so it stops at the next boundary in the unwind table.
+ */
+static uint64_t reach_of(const spc_spans *fdes, struct hit hit)
+{
+    const spc_span *symbol = hit.symbol, *own = spc_spans_find(fdes, symbol->start);
+    if (own)
+        return SPC_MIN(symbol->size, own->start + own->size - symbol->start);
+    if (!hit.table->is_complete)
+        return 0;
+    size_t next = spc_spans_rank(fdes->items, fdes->count, symbol->start);
+    return next < fdes->count ? SPC_MIN(symbol->size, fdes->items[next].start - symbol->start)
+                              : symbol->size;
+}
+
+static spc_error *load_fdes(struct namer *namer)
+{
+    static const spc_spans none;
+    if (!namer->fdes)
+        SPC_TRY(spc_naming_blame(namer->naming, namer->binary, SPC_WARN_BROKEN_BINARY,
+                                 spc_binary_fdes(namer->binary, &namer->fdes)));
+    if (!namer->fdes)
+        namer->fdes = &none;
+    return NULL;
+}
+
+static spc_error *name_site(struct namer *namer, spc_site *site)
+{
+    struct hit hit = find_symbol(namer, site->address);
+    bool is_sized = hit.symbol && !(hit.symbol->value & SPC_SYMBOL_UNSIZED);
+    if (is_sized)
+        return set_symbol(namer, site, hit, hit.symbol->size);
+    if (!namer->plt_is_broken && spc_binary_is_plt(namer->binary, site->address)) {
+        SPC_TRY(name_plt_stub(namer, site));
+        if (site->symbol.has_range)
+            return NULL;
+    }
+    SPC_TRY(load_fdes(namer));
+    uint64_t reach = hit.symbol ? reach_of(namer->fdes, hit) : 0;
+    if (hit.symbol && site->address - hit.symbol->start < reach)
+        return set_symbol(namer, site, hit, reach);
+    const spc_span *fde = spc_spans_find(namer->fdes, site->address);
+    if (fde)
+        spc_site_set_function(site, NULL, SPC_ORIGIN_NONE, site->address - fde->start, fde->size);
+    return NULL;
+}
+
+spc_error *spc_name_from_symbol_tables(spc_naming *naming)
+{
+    struct namer namer = {naming, naming->located->binary};
+    SPC_TRY(load_tables(&namer));
+    for (size_t i = 0; i < naming->site_count; i++)
+        if (naming->sites[i].is_in_elf && !naming->sites[i].name)
+            SPC_TRY(name_site(&namer, &naming->sites[i]));
+    if (!naming->located->debug_problem)
+        return NULL;
+    return spc_naming_warn(naming, SPC_WARN_BROKEN_DEBUG_INFO, "reinstall or remove that file",
+                           "%s", naming->located->debug_problem);
+}
+
+/*
+ * A debug file has lost the file offsets of its segments. They can be told from the mapping if
+ * that is the whole of its only executable segment.
+ */
+static bool infer_bias(const spc_binary *debug_file, const spc_module_def *module, uint64_t *bias)
+{
+    const GElf_Phdr *code = NULL;
+    SPC_VEC_EACH (segment, &debug_file->segments) {
+        if ((segment->p_flags & PF_X) && code)
+            return false;
+        if (segment->p_flags & PF_X)
+            code = segment;
+    }
+    for (uint64_t page = 4096; code && page <= 65536; page *= 4) {
+        uint64_t start = code->p_vaddr & -page;
+        uint64_t end = (code->p_vaddr + code->p_memsz + page - 1) & -page;
+        bool is_first = code == debug_file->segments.items && module->map_offset == 0;
+        *bias = start - module->map_offset;
+        if (is_first || (end - start == module->map_size && module->map_offset % page == 0))
+            return true;
+    }
+    return false;
+}
+
+static spc_error *translate_offsets(spc_naming *naming)
+{
+    const spc_binary *binary = naming->located->binary;
+    uint64_t bias = 0, base = binary->segments.count ? binary->segments.items[0].p_vaddr : 0;
+    if (binary->is_debug_only && !infer_bias(binary, spc_naming_module(naming), &bias)) {
+        naming->status.match = SPC_MATCH_MISSING;
+        naming->status.file = NULL;
+        return spc_naming_warn(
+            naming, SPC_WARN_MISSING_BINARY, "give it with --symfs or --debug-dir",
+            "only its debug file was found, which does not tell where its code was mapped");
+    }
+    for (size_t i = 0; i < naming->site_count; i++) {
+        spc_site *site = &naming->sites[i];
+        site->address = site->offset + bias;
+        site->is_in_elf =
+            binary->is_debug_only || spc_binary_address(binary, site->offset, &site->address);
+        site->symbol.has_address = site->is_in_elf && site->address >= base;
+        site->symbol.address = site->symbol.has_address ? site->address - base : 0;
+    }
+    return NULL;
+}
+
+static bool is_from_perf_inject(const char *path)
+{
+    return spc_starts_with(spc_base_name(path), "jitted-") && spc_ends_with(path, ".so");
+}
+
+/* A file that was proven by its inode when the spool was made is known by its build id since. */
+static spc_module_def identity_of(const spc_naming *naming)
+{
+    spc_module_def module = *spc_naming_module(naming);
+    const spc_module_status *earlier = &naming->model->module_statuses.items[naming->id];
+    if (!module.build_id.size && earlier->match >= SPC_MATCH_INODE)
+        module.build_id = earlier->build_id;
+    return module;
+}
+
+spc_error *spc_name_file(spc_naming *naming)
+{
+    spc_module_def module = identity_of(naming);
+    spc_located *located;
+    SPC_TRY(spc_finder_locate(naming->finder, naming->id, &module, &located));
+    naming->status = located->status;
+    if (!located->binary || naming->finder->options->symbols == SPC_SYMBOLS_NONE)
+        return NULL;
+    naming->located = located;
+    SPC_TRY(translate_offsets(naming));
+    SPC_TRY(spc_name_from_symbol_tables(naming));
+    for (size_t i = 0; is_from_perf_inject(module.path) && i < naming->site_count; i++)
+        if (naming->sites[i].name)
+            SPC_TRY(spc_site_interpret_jit_name(&naming->sites[i], &naming->arena));
+    return NULL;
+}

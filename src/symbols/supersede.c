@@ -1,0 +1,67 @@
+/* Writes a module's results, where they are better than what the spool already has. */
+#include "symbols/naming.h"
+
+static spc_error *write_site(spc_writer *writer, const spc_site *site, spc_symbol_def *symbol)
+{
+    spc_level_def levels[SPC_MAX_INLINE_DEPTH];
+    if (!symbol->name)
+        SPC_TRY(spc_write_string(writer, site->name, &symbol->name));
+    for (size_t i = 0; i < symbol->level_count; i++) {
+        const spc_site_level *level = &site->levels[i];
+        levels[i] = (spc_level_def){.line = level->line, .start_line = level->start_line};
+        if (i > 0 || !symbol->name)
+            SPC_TRY(spc_write_string(writer, level->name, &levels[i].name));
+        SPC_TRY(spc_write_string(writer, level->file, &levels[i].file));
+    }
+    return spc_write_symbol(writer, site->frame, symbol, levels);
+}
+
+/* Decides what to write for a site, if anything. */
+static bool improve(const spc_site *site, const spc_symbol_def *old, bool is_surer,
+                    spc_symbol_def *symbol)
+{
+    *symbol = site->symbol;
+    if (site->name && is_surer)
+        return true;
+    if (!site->name && old->name) {
+        *symbol = *old;
+        symbol->level_count = site->symbol.level_count;
+    }
+    if (site->symbol.level_count < old->level_count)
+        return false;
+    if ((site->name && !old->name) || site->symbol.level_count > old->level_count)
+        return true;
+    return !old->name &&
+           ((symbol->has_range && !old->has_range) || (symbol->has_address && !old->has_address));
+}
+
+/* Without a build id in the recording, only the id of the file that was used then can tell. */
+static bool is_another_file(const spc_module_status *old, const spc_module_status *found)
+{
+    return old->build_id.size && found->build_id.size && found->match <= old->match &&
+           !spc_build_id_matches(&old->build_id, &found->build_id);
+}
+
+spc_error *spc_naming_write(const spc_naming *naming, spc_writer *writer)
+{
+    const spc_module_status *old = &naming->model->module_statuses.items[naming->id];
+    const spc_module_status *status = &naming->status;
+    if (is_another_file(old, status))
+        return NULL;
+    bool had_file = old->was_sought && old->match > SPC_MATCH_MISMATCH;
+    /* A spool that was named from an unproven file is corrected by a proven one. */
+    bool is_surer = had_file && old->match == SPC_MATCH_UNVERIFIED && status->match > old->match;
+    bool has_improved = false;
+    for (size_t i = 0; i < naming->site_count; i++) {
+        const spc_site *site = &naming->sites[i];
+        spc_symbol_def symbol;
+        if (improve(site, &naming->model->symbols.items[site->frame], is_surer, &symbol)) {
+            SPC_TRY(write_site(writer, site, &symbol));
+            has_improved = true;
+        }
+    }
+    bool has_file = status->match > SPC_MATCH_MISMATCH;
+    if (status->was_sought && (!had_file || (has_file && has_improved)))
+        return spc_write_module_status(writer, naming->id, status);
+    return NULL;
+}

@@ -1,0 +1,154 @@
+#include "symbols/symbolize.h"
+
+#include "base/parallel.h"
+#include "symbols/debug_info.h"
+#include "symbols/spans.h"
+
+#include <stdatomic.h>
+
+struct job {
+    const spc_model *model;
+    spc_finder *finder;
+    const spc_options *options;
+    spc_naming *namings; /* One for each module. */
+    spc_site *sites;
+    SPC_VEC(spc_naming *) tasks; /* One ANONYMOUS module stands for them all. */
+    atomic_size_t tasks_done;
+};
+
+static spc_error *place_sites(struct job *job, const spc_spans *frames)
+{
+    const spc_model *model = job->model;
+    job->namings = calloc(model->modules.count + 1, sizeof *job->namings);
+    job->sites = calloc(frames->count + 1, sizeof *job->sites);
+    if (!job->namings || !job->sites)
+        return spc_no_memory();
+    SPC_VEC_EACH (frame, frames)
+        job->namings[model->frames.items[frame->value].module].site_count++;
+    spc_site *next = job->sites;
+    for (uint32_t id = 0; id < model->modules.count; id++) {
+        size_t count = job->namings[id].site_count;
+        job->namings[id] = (spc_naming){job->finder, model, id, next};
+        next += count;
+    }
+    SPC_VEC_EACH (frame, frames) {
+        spc_naming *naming = &job->namings[model->frames.items[frame->value].module];
+        naming->sites[naming->site_count++] =
+            (spc_site){.offset = frame->start, .frame = frame->value};
+    }
+    return NULL;
+}
+
+static spc_error *gather_sites(struct job *job)
+{
+    spc_spans frames = {0};
+    spc_error *error = NULL;
+    for (uint32_t i = 0; !error && i < job->model->frames.count; i++) {
+        const spc_frame_def *frame = &job->model->frames.items[i];
+        if (!frame->is_marker && frame->module != SPC_NONE)
+            error = SPC_VEC_PUSH(&frames, (spc_span){spc_frame_lookup_offset(frame), 1, i});
+    }
+    if (!error)
+        error = spc_spans_sort(&frames);
+    if (!error)
+        error = place_sites(job, &frames);
+    SPC_VEC_FREE(&frames);
+    return error;
+}
+
+static bool needs_work(const struct job *job, const spc_naming *naming)
+{
+    spc_module_kind kind = spc_naming_module(naming)->kind;
+    /* Unwinding may have needed these, so their status matters even without names. */
+    return naming->site_count && (job->options->symbols != SPC_SYMBOLS_NONE ||
+                                  kind == SPC_MODULE_FILE || kind == SPC_MODULE_VDSO);
+}
+
+/* The kernel goes first: /proc/kallsyms is slow to produce, and others can be named meanwhile. */
+static spc_error *list_tasks(struct job *job)
+{
+    bool has_anonymous = false;
+    for (size_t i = 0; i < job->model->modules.count; i++) {
+        spc_naming *naming = &job->namings[i];
+        spc_module_kind kind = spc_naming_module(naming)->kind;
+        if (!needs_work(job, naming) || (kind == SPC_MODULE_ANONYMOUS && has_anonymous))
+            continue;
+        has_anonymous |= kind == SPC_MODULE_ANONYMOUS;
+        SPC_TRY(SPC_VEC_PUSH(&job->tasks, naming));
+        if (kind == SPC_MODULE_KERNEL) {
+            job->tasks.items[job->tasks.count - 1] = job->tasks.items[0];
+            job->tasks.items[0] = naming;
+        }
+    }
+    return NULL;
+}
+
+static void name_kernel_symbol(spc_naming *naming)
+{
+    const spc_module_def *module = spc_naming_module(naming);
+    for (size_t i = 0; *module->path && i < naming->site_count; i++)
+        spc_site_set_function(&naming->sites[i], module->path, SPC_ORIGIN_RECORDING,
+                              naming->sites[i].offset, module->map_size);
+    naming->status = (spc_module_status){.was_sought = true, .match = SPC_MATCH_UNVERIFIED};
+}
+
+static spc_error *name_by_kind(struct job *job, spc_naming *naming)
+{
+    switch (spc_naming_module(naming)->kind) {
+    case SPC_MODULE_FILE:
+    case SPC_MODULE_VDSO:
+        return spc_name_file(naming);
+    case SPC_MODULE_KERNEL:
+        return spc_name_kernel(naming);
+    case SPC_MODULE_KERNEL_MODULE:
+        return spc_name_kernel_module(naming);
+    case SPC_MODULE_KERNEL_SYMBOL:
+        name_kernel_symbol(naming);
+        break;
+    case SPC_MODULE_ANONYMOUS:
+        return spc_name_anonymous(job->namings, job->model->modules.count);
+    case SPC_MODULE_JITDUMP:
+        return spc_name_jitdump(naming);
+    }
+    return NULL;
+}
+
+static spc_error *run_task(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct job *job = context;
+    spc_naming *naming = job->tasks.items[index];
+    SPC_TRY(name_by_kind(job, naming));
+    if (naming->located && job->options->symbols == SPC_SYMBOLS_FULL)
+        SPC_TRY(spc_debug_info_prepare(naming));
+    return spc_progress(job->options, "naming", atomic_fetch_add(&job->tasks_done, 1) + 1,
+                        job->tasks.count);
+}
+
+static spc_error *run(struct job *job, spc_writer *writer)
+{
+    size_t count = job->model->modules.count;
+    SPC_TRY(gather_sites(job));
+    SPC_TRY(list_tasks(job));
+    SPC_TRY(spc_parallel_for(job->options->jobs, job->tasks.count, run_task, job));
+    SPC_TRY(spc_debug_info_resolve(job->namings, count, job->options));
+    for (size_t i = 0; i < count; i++)
+        if (job->namings[i].site_count)
+            SPC_TRY(spc_naming_write(&job->namings[i], writer));
+    return spc_write_symbol_level(writer, SPC_MAX(job->model->symbol_level, job->options->symbols));
+}
+
+spc_error *spc_symbolize(const spc_model *model, spc_finder *finder, const spc_options *options,
+                         spc_writer *writer)
+{
+    struct job job = {model, finder, options};
+    spc_error *error = run(&job, writer);
+    for (size_t i = 0; job.namings && i < model->modules.count; i++) {
+        spc_debug_info_destroy(job.namings[i].debug);
+        spc_arena_free(&job.namings[i].arena);
+    }
+    free(job.namings);
+    free(job.sites);
+    SPC_VEC_FREE(&job.tasks);
+    return error;
+}
