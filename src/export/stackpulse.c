@@ -49,9 +49,9 @@ static void put_numbers(struct exporter *e, const uint64_t *numbers, size_t coun
 
 static spc_error *new_id(spc_map *map, uint64_t key, uint32_t *id)
 {
+    *id = (uint32_t)map->count;
     if (map->count >= SPC_NONE - 1)
         return spc_fail(SPC_ERROR_LIMIT, "stackpulse's format holds 4 billion stacks; select less");
-    *id = (uint32_t)map->count;
     return spc_map_add(map, key, *id);
 }
 
