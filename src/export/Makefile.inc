@@ -1,6 +1,8 @@
 libinternal_la_SOURCES += \
 	src/export/columns.c \
 	src/export/columns.h \
+	src/export/deflate_digits.c \
+	src/export/deflate_digits.h \
 	src/export/destination.c \
 	src/export/destination.h \
 	src/export/export.c \

@@ -1,6 +1,7 @@
 #include "export/gzip.h"
 
 #include "base/parallel.h"
+#include "export/deflate_digits.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -21,11 +22,10 @@ struct block {
     bool is_done;
 };
 
-/* Holds one zlib state for each texture, made when first needed. */
 struct worker {
     spc_gzip *gzip;
     pthread_t thread;
-    z_stream streams[2];
+    z_stream stream; /* Made when first needed. */
 };
 
 struct spc_gzip {
@@ -47,33 +47,39 @@ struct spc_gzip {
     bool is_stopping;
 };
 
-static bool start_stream(z_stream *stream, spc_texture texture)
+static bool start_stream(z_stream *stream)
 {
     if (stream->state)
         return deflateReset(stream) == Z_OK;
-    return deflateInit2(stream, 1, Z_DEFLATED, RAW_DEFLATE, MEMORY_LEVEL,
-                        texture == SPC_TEXTURE_NOISY ? Z_HUFFMAN_ONLY : Z_DEFAULT_STRATEGY) == Z_OK;
+    return deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, RAW_DEFLATE, MEMORY_LEVEL,
+                        Z_DEFAULT_STRATEGY) == Z_OK;
 }
 
-/* A block ends on a byte and refers to no other, so blocks can be joined. */
-static bool compress_block(struct worker *worker, struct block *block)
+static bool deflate_with_zlib(z_stream *stream, struct block *block)
 {
-    z_stream *stream = &worker->streams[block->texture];
-    size_t size = block->input.size;
-    if (size > INT32_MAX || !start_stream(stream, block->texture))
+    if (!start_stream(stream))
         return false;
-    size_t room = deflateBound(stream, size) + FLUSH_ROOM;
-    block->output.size = 0;
+    size_t room = deflateBound(stream, block->input.size) + FLUSH_ROOM;
     stream->next_out = spc_buffer_room(&block->output, room);
     stream->avail_out = (uInt)room;
     stream->next_in = block->input.data;
-    stream->avail_in = (uInt)size;
+    stream->avail_in = (uInt)block->input.size;
     if (!stream->next_out || deflate(stream, block->is_last ? Z_FINISH : Z_SYNC_FLUSH) < Z_OK ||
         !stream->avail_out)
         return false;
     spc_buffer_commit(&block->output, stream->next_out);
-    block->checksum = (uint32_t)crc32(0, block->input.data, (uInt)size);
     return true;
+}
+
+/* A block ends on a byte and refers to no other, so blocks can be joined. */
+static void compress_block(struct worker *worker, struct block *block)
+{
+    block->output.size = 0;
+    if (block->texture == SPC_TEXTURE_DIGITS)
+        spc_deflate_digits(block->input.data, block->input.size, block->is_last, &block->output);
+    else if (block->input.size > INT32_MAX || !deflate_with_zlib(&worker->stream, block))
+        block->output.failed = true;
+    block->checksum = (uint32_t)crc32_z(0, block->input.data, block->input.size);
 }
 
 /* Is called with the lock held, and lets go of it meanwhile. */
@@ -82,8 +88,7 @@ static void compress_next(struct worker *worker)
     spc_gzip *gzip = worker->gzip;
     struct block *block = &gzip->blocks[gzip->claimed++ % gzip->ring_size];
     pthread_mutex_unlock(&gzip->lock);
-    if (!compress_block(worker, block))
-        block->output.failed = true;
+    compress_block(worker, block);
     pthread_mutex_lock(&gzip->lock);
     block->is_done = true;
     pthread_cond_signal(&gzip->block_done);
@@ -206,8 +211,7 @@ void spc_gzip_destroy(spc_gzip *gzip)
         struct worker *worker = &gzip->workers[i];
         if (i)
             pthread_join(worker->thread, NULL);
-        for (size_t texture = 0; texture < SPC_COUNT(worker->streams); texture++)
-            deflateEnd(&worker->streams[texture]);
+        deflateEnd(&worker->stream);
     }
     for (size_t i = 0; i < gzip->ring_size; i++) {
         spc_buffer_free(&gzip->blocks[i].input);

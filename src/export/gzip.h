@@ -9,8 +9,8 @@
 
 /* What a block holds, which decides how it is best compressed. */
 typedef enum spc_texture {
-    SPC_TEXTURE_REPETITIVE,
-    SPC_TEXTURE_NOISY /* Digits that seldom repeat. */
+    SPC_TEXTURE_ANY,
+    SPC_TEXTURE_DIGITS /* Numbers that seldom repeat, and commas. */
 } spc_texture;
 
 typedef struct spc_gzip spc_gzip;
