@@ -7,7 +7,7 @@ AM_TESTS_ENVIRONMENT = SPCONVERT_BUILD='$(abs_builddir)' CC='$(CC)'; export SPCO
 
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST += $(e2e_tests) tests/e2e/harness.py tests/e2e/tap.py tests/programs testdata
+EXTRA_DIST += $(e2e_tests) tests/e2e/harness.py tests/e2e/tap.py tests/e2e/viewers.py tests/programs testdata
 
 e2e_tests =
 
@@ -35,4 +35,5 @@ tests_unit_unit_SOURCES = \
 	tests/unit/main.c \
 	tests/unit/test_base.c \
 	tests/unit/test_diagnose.c \
+	tests/unit/test_export.c \
 	tests/unit/unit.h
