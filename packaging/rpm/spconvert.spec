@@ -11,6 +11,7 @@ BuildRequires:  binutils-devel
 BuildRequires:  pkgconfig(libdebuginfod)
 BuildRequires:  pkgconfig(libdw)
 BuildRequires:  pkgconfig(libelf)
+BuildRequires:  libdeflate-devel
 BuildRequires:  pkgconfig(liblzma)
 BuildRequires:  pkgconfig(libtraceevent)
 BuildRequires:  pkgconfig(libzstd)
@@ -47,7 +48,7 @@ The headers and the pkg-config file of libspconvert.
 %autosetup
 
 %build
-%configure --with-libiberty --with-lzma --with-debuginfod --without-libperf
+%configure --with-libiberty --with-lzma --with-libdeflate --with-debuginfod --without-libperf
 %make_build
 
 %install

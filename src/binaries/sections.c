@@ -4,9 +4,14 @@
 #include "base/text.h"
 
 #include <inttypes.h>
-#include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
+
+#ifdef HAVE_LIBDEFLATE
+#include <libdeflate.h>
+#else
+#include <zlib.h>
+#endif
 
 /* Well above what deflate can reach, and what zstd does on debug information. */
 #define MAX_RATIO 4096
@@ -85,11 +90,21 @@ spc_error *spc_section_size(const spc_binary *binary, const spc_section *section
 static spc_error *unpack_zlib(const spc_section *section, const void *packed, size_t packed_size,
                               void *data, size_t size)
 {
+#ifdef HAVE_LIBDEFLATE
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    if (!inflater)
+        return spc_no_memory();
+    enum libdeflate_result result =
+        libdeflate_zlib_decompress(inflater, packed, packed_size, data, size, NULL);
+    libdeflate_free_decompressor(inflater);
+    return result == LIBDEFLATE_SUCCESS ? NULL : damaged(section);
+#else
     uLongf got = size;
     int result = uncompress(data, &got, packed, packed_size);
     if (result == Z_MEM_ERROR)
         return spc_no_memory();
     return result == Z_OK && got == size ? NULL : damaged(section);
+#endif
 }
 
 static spc_error *unpack_zstd(const spc_section *section, const void *packed, size_t packed_size,

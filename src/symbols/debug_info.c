@@ -217,40 +217,6 @@ spc_error *spc_debug_info_prepare(spc_naming *naming)
     return plan(debug);
 }
 
-static const char *file_name(const spc_line_table *table, uint32_t file)
-{
-    return table->is_read && file < table->files.count ? table->files.items[file] : NULL;
-}
-
-static spc_error *set_levels(spc_unit_lookup *lookup, spc_site *site, uint32_t innermost)
-{
-    const spc_line_table *table = &lookup->unit->lines;
-    const struct spc_scope *scopes = lookup->scopes.items;
-    size_t rank =
-        table->is_read ? spc_spans_rank(table->rows.items, table->rows.count, site->address) : 0;
-    const spc_span *row = rank ? &table->rows.items[rank - 1] : NULL;
-    spc_site_level place = {.file = row ? file_name(table, row->value) : NULL};
-    place.line = place.file ? row->size : 0;
-    if (innermost == SPC_NONE && !place.file)
-        return NULL;
-    size_t count =
-        innermost == SPC_NONE ? 1 : SPC_MIN(scopes[innermost].depth, SPC_MAX_INLINE_DEPTH);
-    site->levels = spc_arena_alloc(lookup->arena, count, sizeof *site->levels);
-    if (!site->levels)
-        return spc_no_memory();
-    site->levels[0] = place;
-    site->symbol.level_count = (uint8_t)count;
-    for (uint32_t at = innermost; at != SPC_NONE; at = scopes[at].parent) {
-        const struct spc_scope *scope = &scopes[at];
-        if (scope->depth <= count)
-            site->levels[scope->depth - 1] =
-                (spc_site_level){scope->name, place.file, place.line, scope->start_line};
-        place.file = file_name(table, scope->call_file);
-        place.line = place.file ? scope->call_line : 0;
-    }
-    return NULL;
-}
-
 struct attempt {
     struct task *task;
     Dwarf *dwarf;
@@ -271,10 +237,7 @@ static spc_error *look_up(void *context)
         SPC_TRY(spc_split_open(lookup));
     SPC_TRY(spc_unit_find_scopes(lookup));
     attempt->task->problem = spc_unit_read_lines(lookup);
-    for (size_t i = 0; i < lookup->count; i++)
-        SPC_TRY(set_levels(lookup, &lookup->naming->sites[lookup->addresses[i].value],
-                           lookup->innermost.items[i]));
-    return NULL;
+    return spc_unit_set_levels(lookup);
 }
 
 static size_t memory_of(const spc_unit *unit)

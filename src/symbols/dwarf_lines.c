@@ -1,5 +1,4 @@
-/* Copies a unit's line table out of libdw, so that it outlives the handle in a third of the room.
- */
+/* Files and lines. A unit's table is copied out of libdw, to outlive the handle. */
 #include "base/text.h"
 #include "symbols/dwarf_unit.h"
 
@@ -25,13 +24,12 @@ static spc_error *add_file(spc_unit_lookup *lookup, const char *folder, const ch
     if (!name || strcmp(name, "???") == 0) /* libdw's name for file 0 before DWARF 5. */
         return SPC_VEC_PUSH(&table->files, NULL);
     path->size = 0;
-    bool is_joined = folder && spc_starts_with(name, folder) && name[strlen(folder)] == '/';
-    if (folder && *folder && *name != '/' && !is_joined) {
+    /* libdw has put the unit's folder before some names, and it may be relative too. */
+    if (folder && *folder && *name != '/' && strcmp(folder, ".") != 0 &&
+        !(spc_starts_with(name, folder) && name[strlen(folder)] == '/')) {
         append_path(path, folder);
-        if (path->size && path->data[path->size - 1] != '/' && strcmp(folder, ".") != 0)
+        if (!spc_ends_with(folder, "/"))
             spc_buffer_byte(path, '/');
-        else if (strcmp(folder, ".") == 0)
-            path->size = 0;
     }
     append_path(path, name);
     SPC_TRY(spc_buffer_check(path));
@@ -85,4 +83,51 @@ void spc_line_table_free(spc_line_table *table)
     SPC_VEC_FREE(&table->files);
     spc_arena_free(&table->arena);
     table->is_read = false;
+}
+
+static spc_site_level place_at(const spc_line_table *table, uint32_t file, uint32_t line)
+{
+    const char *name =
+        table->is_read && file < table->files.count ? table->files.items[file] : NULL;
+    return (spc_site_level){.file = name, .line = name ? line : 0};
+}
+
+static spc_site_level place_of(const spc_unit *unit, uint64_t address)
+{
+    const spc_spans *rows = &unit->lines.rows;
+    size_t rank = spc_spans_rank(rows->items, rows->count, address);
+    if (!rank || rows->items[rank - 1].start < unit->outer.discarded_end)
+        return (spc_site_level){0};
+    return place_at(&unit->lines, rows->items[rank - 1].value, rows->items[rank - 1].size);
+}
+
+static spc_error *set_levels(spc_unit_lookup *lookup, spc_site *site, uint32_t innermost)
+{
+    const struct spc_scope *scopes = lookup->scopes.items;
+    spc_site_level place = place_of(lookup->unit, site->address);
+    if (innermost == SPC_NONE && !place.file)
+        return NULL;
+    size_t count =
+        innermost == SPC_NONE ? 1 : SPC_MIN(scopes[innermost].depth, SPC_MAX_INLINE_DEPTH);
+    site->levels = spc_arena_alloc(lookup->arena, count, sizeof *site->levels);
+    if (!site->levels)
+        return spc_no_memory();
+    site->levels[0] = place;
+    site->symbol.level_count = (uint8_t)count;
+    for (uint32_t at = innermost; at != SPC_NONE; at = scopes[at].parent) {
+        const struct spc_scope *scope = &scopes[at];
+        if (scope->depth <= count)
+            site->levels[scope->depth - 1] =
+                (spc_site_level){scope->name, place.file, place.line, scope->start_line};
+        place = place_at(&lookup->unit->lines, scope->call_file, scope->call_line);
+    }
+    return NULL;
+}
+
+spc_error *spc_unit_set_levels(spc_unit_lookup *lookup)
+{
+    for (size_t i = 0; i < lookup->count; i++)
+        SPC_TRY(set_levels(lookup, &lookup->naming->sites[lookup->addresses[i].value],
+                           lookup->innermost.items[i]));
+    return NULL;
 }

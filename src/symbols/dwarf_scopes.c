@@ -40,9 +40,13 @@ spc_error *spc_unit_ranges(spc_unit_lookup *lookup, Dwarf_Die *die)
     SPC_TRY(lookup->is_split ? spc_split_ranges(&lookup->split, die, ranges)
                              : read_ranges(die, ranges));
     size_t kept = 0;
-    SPC_VEC_EACH (range, ranges)
-        if (range->start >= binary->code_start && range->start < binary->code_end)
+    lookup->discarded_end = 0;
+    SPC_VEC_EACH (range, ranges) {
+        if (range->start < binary->code_start)
+            lookup->discarded_end = SPC_MAX(lookup->discarded_end, range->start + range->size);
+        else if (range->start < binary->code_end)
             ranges->items[kept++] = *range;
+    }
     ranges->count = kept;
     return NULL;
 }
@@ -66,17 +70,18 @@ static bool may_hold_functions(int tag, bool nested)
     }
 }
 
-static spc_error *add_function(spc_unit_lookup *lookup, Dwarf_Die *die, spc_spans *functions)
+static spc_error *add_function(spc_unit_lookup *lookup, Dwarf_Die *die, spc_function_index *index)
 {
     /* Most are declarations, which their abbreviation alone tells. */
     if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
         return NULL;
     Dwarf_Off distance = dwarf_dieoffset(die) - dwarf_dieoffset(&lookup->root);
     SPC_TRY(spc_unit_ranges(lookup, die));
+    index->discarded_end = SPC_MAX(index->discarded_end, lookup->discarded_end);
     SPC_VEC_EACH (range, &lookup->ranges)
         if (distance <= UINT32_MAX)
-            SPC_TRY(
-                SPC_VEC_PUSH(functions, (spc_span){range->start, range->size, (uint32_t)distance}));
+            SPC_TRY(SPC_VEC_PUSH(&index->functions,
+                                 (spc_span){range->start, range->size, (uint32_t)distance}));
     return NULL;
 }
 
@@ -90,7 +95,7 @@ static spc_error *collect_functions(spc_unit_lookup *lookup, Dwarf_Die *parent, 
     for (; result == 0; result = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram)
-            SPC_TRY(add_function(lookup, &die, &index->functions));
+            SPC_TRY(add_function(lookup, &die, index));
         if (may_hold_functions(tag, index == &lookup->unit->nested))
             SPC_TRY(collect_functions(lookup, &die, depth + 1, index));
     }

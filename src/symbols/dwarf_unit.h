@@ -19,6 +19,11 @@ typedef struct spc_line_table {
 typedef struct spc_function_index {
     bool is_read;
     spc_spans functions; /* The value is the DIE's distance from the unit's. */
+    /*
+     * Linkers move the functions that they discard to address 0, lines and all. Up to here, those
+     * lines are mixed with the real ones.
+     */
+    uint64_t discarded_end;
 } spc_function_index;
 
 typedef struct spc_unit {
@@ -55,6 +60,7 @@ typedef struct spc_unit_lookup {
 
     /* Scratch space, kept here since libdw may abandon the work. */
     spc_spans ranges;
+    uint64_t discarded_end; /* Of the ranges that were left out of those. */
     SPC_VEC(struct spc_scope) scopes;
     SPC_VEC(uint32_t) innermost; /* A scope for each address, or SPC_NONE. */
     spc_buffer path;
@@ -84,5 +90,8 @@ void spc_line_table_free(spc_line_table *table);
 
 /* Fills lookup->scopes and lookup->innermost. */
 spc_error *spc_unit_find_scopes(spc_unit_lookup *lookup);
+
+/* Puts the scopes and the lines together, as the levels of each site. */
+spc_error *spc_unit_set_levels(spc_unit_lookup *lookup);
 
 #endif
