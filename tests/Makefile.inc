@@ -36,4 +36,5 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_base.c \
 	tests/unit/test_diagnose.c \
 	tests/unit/test_export.c \
+	tests/unit/test_symbols.c \
 	tests/unit/unit.h

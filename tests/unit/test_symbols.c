@@ -223,7 +223,8 @@ UNIT_TEST(demangles_cpp_and_both_rust_schemes)
     CU_ASSERT(demangles_to("_ZNK4shop5Scale5weighEm", "shop::Scale::weigh(unsigned long) const"));
     CU_ASSERT(demangles_to("_Z3maxIiET_S0_", "max<int>(int)"));
     CU_ASSERT(demangles_to("_Znwm@plt", "operator new(unsigned long)@plt"));
-    CU_ASSERT(demangles_to("_ZN1a12Box$LT$T$GT$3new17h0123456789abcdefE.llvm.42", "a::Box<T>::new"));
+    CU_ASSERT(
+        demangles_to("_ZN1a12Box$LT$T$GT$3new17h0123456789abcdefE.llvm.42", "a::Box<T>::new"));
     CU_ASSERT(demangles_to("_RNvNtCs1234_5words4text8scramble", "words::text::scramble"));
     CU_ASSERT(demangles_to("main", ""));
     CU_ASSERT(demangles_to("_RNvNtCs1234_5words4text99cut", ""));
