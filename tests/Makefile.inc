@@ -37,4 +37,5 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_diagnose.c \
 	tests/unit/test_export.c \
 	tests/unit/test_symbols.c \
+	tests/unit/test_view.c \
 	tests/unit/unit.h
