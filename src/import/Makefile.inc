@@ -1,1 +1,35 @@
-libinternal_la_SOURCES +=
+libinternal_la_SOURCES += \
+	src/import/bpf_off_cpu.c \
+	src/import/deferred.c \
+	src/import/deferred.h \
+	src/import/event_names.c \
+	src/import/event_names.h \
+	src/import/events.c \
+	src/import/events.h \
+	src/import/import.c \
+	src/import/import.h \
+	src/import/jit.c \
+	src/import/jit.h \
+	src/import/losses.c \
+	src/import/losses.h \
+	src/import/mappings.c \
+	src/import/mappings.h \
+	src/import/modules.c \
+	src/import/modules.h \
+	src/import/samples.c \
+	src/import/samples.h \
+	src/import/schedule.c \
+	src/import/schedule.h \
+	src/import/sites.c \
+	src/import/sites.h \
+	src/import/space.c \
+	src/import/space.h \
+	src/import/stacks.c \
+	src/import/stacks.h \
+	src/import/state.h \
+	src/import/switches.c \
+	src/import/switches.h \
+	src/import/threads.c \
+	src/import/threads.h \
+	src/import/tracepoints.c \
+	src/import/tracepoints.h

@@ -15,7 +15,8 @@ struct walk {
         AT_VALUE,
         IN_WORKLOAD
     } place;
-    bool names_cpus;
+    bool names_all_cpus;
+    bool names_some_cpus;
     bool names_tasks;
     size_t workload_start;
 };
@@ -61,7 +62,8 @@ static void step_long_option(struct walk *walk, spc_text name)
                                               "tid",
                                               "uid",
                                               "vmlinux"};
-    static const char *const cpus[] = {"all-cpus", "cpu"}, *const tasks[] = {"pid", "tid", "uid"};
+    static const char *const all_cpus[] = {"all-cpus"}, *const some_cpus[] = {"cpu"};
+    static const char *const tasks[] = {"pid", "tid", "uid"};
     const char *equals = memchr(name.start, '=', name.length);
     if (equals)
         name.length = (size_t)(equals - name.start);
@@ -69,7 +71,8 @@ static void step_long_option(struct walk *walk, spc_text name)
         walk->place = IN_WORKLOAD;
     else if (is_one_of(name, with_values, SPC_COUNT(with_values)))
         walk->place = AT_VALUE;
-    walk->names_cpus |= is_one_of(name, cpus, SPC_COUNT(cpus));
+    walk->names_all_cpus |= is_one_of(name, all_cpus, 1);
+    walk->names_some_cpus |= is_one_of(name, some_cpus, 1);
     walk->names_tasks |= is_one_of(name, tasks, SPC_COUNT(tasks));
 }
 
@@ -77,7 +80,8 @@ static void step_short_options(struct walk *walk, spc_text word)
 {
     for (size_t i = 1; i < word.length; i++) {
         char letter = word.start[i];
-        walk->names_cpus |= letter == 'a' || letter == 'C';
+        walk->names_all_cpus |= letter == 'a';
+        walk->names_some_cpus |= letter == 'C';
         walk->names_tasks |= strchr("ptu", letter) != NULL;
         bool needs_value = strchr("CDFGcejkmoprtu", letter);
         if (needs_value && i + 1 == word.length)
@@ -129,8 +133,10 @@ static spc_error *read_words(spc_features *features, spc_cursor section, spc_buf
         return spc_no_memory();
     features->recording.command = command;
     features->recording.workload = workload;
+    features->names_some_cpus = walk.names_some_cpus && !walk.names_tasks;
     if (features->target == SPC_TARGET_UNKNOWN && walk.place != BEFORE_RECORD) {
-        bool is_wide = !walk.names_tasks && (walk.names_cpus || !*workload);
+        bool is_wide =
+            !walk.names_tasks && (walk.names_all_cpus || walk.names_some_cpus || !*workload);
         features->target = is_wide ? SPC_TARGET_CPUS : SPC_TARGET_TASKS;
     }
     return NULL;

@@ -119,8 +119,6 @@ spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_c
         spc_record_header header;
         uint64_t extent = spc_record_extent(records, &header);
         spc_cursor bytes = spc_cursor_take(&records, extent);
-        if (SPC_UNLIKELY(bytes.overrun || header.size < SPC_PERF_HEADER_SIZE))
-            return spc_fail(SPC_ERROR_ARGUMENT, "a record's size differs from its header's");
         if (spc_record_is_wanted(header.type)) {
             SPC_TRY(add_kernel_record(session, block, bytes));
         } else {

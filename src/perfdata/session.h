@@ -49,7 +49,7 @@ void spc_session_free(spc_session *session);
 /* Declares an event from an attr and the 64-bit ids. */
 spc_error *spc_session_add_attr(spc_session *session, const spc_attr *attr, spc_cursor ids);
 
-/* Adds the records that fill `records`, which lie in the block. */
+/* Adds the whole records that fill `records`, which lie in the block. */
 spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_cursor records);
 
 /* All buffers have been read once more, so nothing older than the round before can come. */

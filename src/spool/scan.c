@@ -94,6 +94,8 @@ static inline bool is_valid(const spc_model *model, spc_entry *entry)
 {
     const spc_entry_kind kind = entry->kind;
     const bool is_span = kind >= SPC_ENTRY_GAP && kind <= SPC_ENTRY_UNKNOWN;
+    if (SPC_UNLIKELY(entry->flags & SPC_ENTRY_UNTIMED))
+        entry->time = model->recording.start_time;
     uint64_t length = is_span ? entry->weight : entry->duration;
     if (entry->time >= SPC_TIME_LIMIT || length >= SPC_TIME_LIMIT - entry->time ||
         entry->duration > length || entry->mode > SPC_MODE_GUEST_KERNEL ||
