@@ -27,8 +27,9 @@ static void put_file_header(const spc_dwarf_image *image)
 {
     const spc_binary *binary = image->binary;
     size_t word = spc_binary_word_size(binary);
+    static const uint8_t magic[] = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3};
     uint8_t *at = image->bytes;
-    memcpy(at, ELFMAG, SELFMAG);
+    memcpy(at, magic, sizeof magic);
     at[EI_CLASS] = binary->is_64_bit ? ELFCLASS64 : ELFCLASS32;
     at[EI_DATA] = binary->is_big_endian ? ELFDATA2MSB : ELFDATA2LSB;
     at[EI_VERSION] = EV_CURRENT;

@@ -234,7 +234,8 @@ static void explain_absence(const spc_search *search, spc_module_status *status)
         status->warning_code = SPC_WARN_MISMATCHED_BINARY;
         status->cause = wanted->mismatch;
     } else if (search->problem) {
-        status->warning_code = SPC_WARN_BROKEN_BINARY;
+        status->warning_code =
+            search->problem_is_damage ? SPC_WARN_BROKEN_BINARY : SPC_WARN_MISSING_BINARY;
         const char *path = wanted->module->path;
         bool repeats_path = spc_starts_with(search->problem, path) &&
                             spc_starts_with(search->problem + strlen(path), ": ");

@@ -103,7 +103,7 @@ spc_error *spc_search_debug_file(spc_finder *finder, spc_located *located)
     spc_search_perf_caches(&search, &binary->build_id, "debug");
     spc_search_perf_caches(&search, &binary->build_id, "elf");
     spc_search_debuginfod(&search, &binary->build_id, SPC_DOWNLOAD_DEBUG_FILE);
-    located->debug_problem = search.found ? NULL : search.problem;
+    located->debug_problem = !search.found && search.problem_is_damage ? search.problem : NULL;
     return spc_search_finish(&search, NULL);
 }
 

@@ -73,9 +73,9 @@ spc_error *spc_finder_locate(spc_finder *finder, uint32_t id, const spc_module_d
 spc_error *spc_finder_binary(spc_finder *finder, uint32_t id, const spc_module_def *module,
                              spc_binary **out)
 {
-    spc_located *located;
+    spc_located *located = NULL;
     SPC_TRY(spc_finder_locate(finder, id, module, &located));
-    *out = located->binary && !located->binary->is_debug_only ? located->binary : NULL;
+    *out = located && located->binary && !located->binary->is_debug_only ? located->binary : NULL;
     return NULL;
 }
 

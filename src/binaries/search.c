@@ -32,7 +32,9 @@ static spc_error *try_path(spc_search *search, const char *candidate)
         return spc_no_memory();
     SPC_TRY(SPC_VEC_PUSH(&search->searched, path));
     spc_error *error = examine(search, path);
-    if (error && !search->problem) {
+    bool is_damage = error && spc_error_code(error) != SPC_ERROR_IO;
+    if (error && (!search->problem || is_damage > search->problem_is_damage)) {
+        search->problem_is_damage = is_damage;
         search->problem = spc_arena_printf(search->arena, "%s: %s", path, spc_error_message(error));
         if (!search->problem) {
             spc_error_destroy(error);

@@ -52,7 +52,8 @@ struct spc_search {
     void *context;
 
     const char *found;
-    const char *problem; /* "PATH: why" for the first file that was of no use, or NULL. */
+    const char *problem;    /* "PATH: why" for the first file that was of no use, or NULL. */
+    bool problem_is_damage; /* Rather than a refusal to read it. Such a problem comes first. */
     spc_text_list searched;
     spc_error *error;
 };

@@ -104,6 +104,44 @@ static spc_error *load_fdes(struct namer *namer)
     return NULL;
 }
 
+/* Where the last instruction of a tiny function jumps to, or 0. */
+static uint64_t thunk_target(const spc_binary *vdso, const spc_span *symbol)
+{
+    enum {
+        LARGEST_THUNK = 16,
+        X86_JUMP = 0xe9,
+        X86_JUMP_SIZE = 5
+    };
+    const spc_section *text = spc_binary_section(vdso, ".text");
+    uint64_t end = symbol->start + symbol->size;
+    uint8_t code[X86_JUMP_SIZE];
+    if (!text || vdso->machine != EM_X86_64 || symbol->size < sizeof code ||
+        symbol->size > LARGEST_THUNK)
+        return 0;
+    spc_error *error = spc_cached_file_read(
+        vdso->file, end - sizeof code - text->address + text->offset, code, sizeof code);
+    spc_cursor jump = spc_cursor_make(code, error ? 0 : sizeof code, false);
+    spc_error_destroy(error);
+    return spc_cursor_u8(&jump) == X86_JUMP ? end + (uint64_t)(int32_t)spc_cursor_u32(&jump) : 0;
+}
+
+/* Many kernels' __vdso_clock_gettime is only a jump to its body, which has lost its symbol. */
+static const char *name_of_vdso_body(const struct namer *namer, uint64_t start)
+{
+    const spc_symtab *table = namer->tables[1];
+    const char *name = NULL;
+    if (!table || spc_naming_module(namer->naming)->kind != SPC_MODULE_VDSO)
+        return NULL;
+    SPC_VEC_EACH (symbol, &table->symbols) {
+        if (thunk_target(namer->binary, symbol) != start)
+            continue;
+        if (name)
+            return NULL;
+        name = spc_symtab_name(table, symbol);
+    }
+    return name;
+}
+
 static spc_error *name_site(struct namer *namer, spc_site *site)
 {
     struct hit hit = find_symbol(namer, site->address);
@@ -121,7 +159,8 @@ static spc_error *name_site(struct namer *namer, spc_site *site)
         return set_symbol(namer, site, hit, reach);
     const spc_span *fde = spc_spans_find(namer->fdes, site->address);
     if (fde)
-        spc_site_set_function(site, NULL, SPC_ORIGIN_NONE, site->address - fde->start, fde->size);
+        spc_site_set_function(site, name_of_vdso_body(namer, fde->start), SPC_ORIGIN_SYMBOL_TABLE,
+                              site->address - fde->start, fde->size);
     return NULL;
 }
 

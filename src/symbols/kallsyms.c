@@ -17,8 +17,14 @@
 
 #define MAX_ALIASES 64
 
-static const char *const landmark_names[SPC_LANDMARK_COUNT] = {"_text", "_stext", "_etext",
-                                                               "_edata"};
+spc_landmark spc_landmark_named(const char *name)
+{
+    static const char *const names[SPC_LANDMARK_COUNT] = {"_text", "_stext", "_etext", "_edata"};
+    for (size_t i = 0; name[0] == '_' && name[1] != '_' && i < SPC_LANDMARK_COUNT; i++)
+        if (strcmp(name, names[i]) == 0)
+            return (spc_landmark)i;
+    return SPC_LANDMARK_COUNT;
+}
 
 static bool is_code(int type)
 {
@@ -48,13 +54,6 @@ static spc_cursor take_word(spc_cursor *line)
     return word;
 }
 
-static void note_landmark(spc_kallsyms *table, const char *name, uint64_t address)
-{
-    for (size_t i = 0; i < SPC_LANDMARK_COUNT; i++)
-        if (strcmp(name, landmark_names[i]) == 0)
-            table->landmarks[i] = address;
-}
-
 /* "ADDRESS TYPE NAME [MODULE]" */
 static spc_error *add_line(void *context, spc_cursor line, bool is_whole)
 {
@@ -79,8 +78,9 @@ static spc_error *add_line(void *context, spc_cursor line, bool is_whole)
     memcpy(text + 1, name.at, length);
     text[length + 1] = '\0';
     table->names.size += length + 2;
-    if (!tag_length && length <= strlen("_stext"))
-        note_landmark(table, (const char *)text + 1, symbol.start);
+    spc_landmark landmark = spc_landmark_named((const char *)text + 1);
+    if (!tag_length && landmark != SPC_LANDMARK_COUNT)
+        table->landmarks[landmark] = symbol.start;
     return SPC_VEC_PUSH(&table->symbols, symbol);
 }
 
@@ -125,14 +125,6 @@ spc_error *spc_kallsyms_of(spc_cached_file *file, const spc_kallsyms **out)
     return error;
 }
 
-uint64_t spc_kallsyms_landmark(const spc_kallsyms *table, const char *name)
-{
-    for (size_t i = 0; i < SPC_LANDMARK_COUNT; i++)
-        if (strcmp(name, landmark_names[i]) == 0)
-            return table->landmarks[i];
-    return 0;
-}
-
 uint32_t spc_kallsyms_owner(const spc_kallsyms *table, const char *module)
 {
     for (uint32_t i = 0; i < table->modules.list.count; i++)
@@ -144,10 +136,10 @@ uint32_t spc_kallsyms_owner(const spc_kallsyms *table, const char *module)
 /* The linker's marks for the bounds of a section, such as _stext and __sched_text_start. */
 static bool is_boundary(const char *name)
 {
-    return name[0] == '_' && (strcmp(name, "_text") == 0 || strcmp(name, "_stext") == 0 ||
-                              strcmp(name, "_etext") == 0 || spc_ends_with(name, "inittext") ||
-                              spc_ends_with(name, "__text") || spc_ends_with(name, "_text_start") ||
-                              spc_ends_with(name, "_text_end"));
+    return name[0] == '_' &&
+           (spc_landmark_named(name) != SPC_LANDMARK_COUNT || spc_ends_with(name, "inittext") ||
+            spc_ends_with(name, "__text") || spc_ends_with(name, "_text_start") ||
+            spc_ends_with(name, "_text_end"));
 }
 
 static bool is_padding(const char *name)
@@ -186,7 +178,7 @@ const char *spc_kallsyms_find(const spc_kallsyms *table, uint32_t owner, uint64_
 {
     const spc_spans *symbols = &table->symbols;
     size_t rank = spc_spans_rank(symbols->items, symbols->count, address);
-    const char *name = best_name(table, rank, owner);
+    const char *name = table->names.data ? best_name(table, rank, owner) : NULL;
     if (!name)
         return NULL;
     if (rank < symbols->count && (!end || symbols->items[rank].start < end))

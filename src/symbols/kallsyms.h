@@ -16,6 +16,9 @@ typedef enum spc_landmark {
     SPC_LANDMARK_COUNT
 } spc_landmark;
 
+/* Returns SPC_LANDMARK_COUNT for any other name. */
+spc_landmark spc_landmark_named(const char *name);
+
 /* All zeros is an empty table. */
 typedef struct spc_kallsyms {
     /* The value is where its type letter and name are. `size` holds its owner instead. */
@@ -32,9 +35,6 @@ void spc_kallsyms_free(spc_kallsyms *table);
 
 /* Gives the table of a file, which is read once. */
 spc_error *spc_kallsyms_of(spc_cached_file *file, const spc_kallsyms **out);
-
-/* The address of a landmark by its name, or 0. */
-uint64_t spc_kallsyms_landmark(const spc_kallsyms *table, const char *name);
 
 /* The owner that a module's symbols have, or 0. */
 uint32_t spc_kallsyms_owner(const spc_kallsyms *table, const char *module);

@@ -28,6 +28,7 @@ struct wanted {
     uint64_t bias; /* What turns an offset into an address of the table. */
     uint32_t owner;
     bool saw_hidden_table, saw_other_kernel;
+    const char *problem; /* Why a file was of no use, or NULL. */
 };
 
 static bool has_reference(const spc_module_def *kernel)
@@ -44,34 +45,33 @@ static bool is_hidden(const spc_module_def *kernel)
  * perf ends the kernel's mapping at _etext or _edata. Older versions ended it at the first module,
  * far above and on a page boundary, or nowhere.
  */
-static bool has_other_size(const spc_module_def *kernel, const spc_kallsyms *table, uint64_t start)
+static bool has_other_size(const spc_module_def *kernel, const uint64_t *landmarks, uint64_t start)
 {
-    uint64_t etext = table->landmarks[SPC_LANDMARK_ETEXT];
-    uint64_t edata = table->landmarks[SPC_LANDMARK_EDATA], size = kernel->map_size;
+    uint64_t etext = landmarks[SPC_LANDMARK_ETEXT], edata = landmarks[SPC_LANDMARK_EDATA];
+    uint64_t size = kernel->map_size;
     if (!size || size > UINT32_MAX / 8 || etext <= start || start + size == etext ||
         start + size == edata)
         return false;
     return size < (etext - start) / 4 * 5 || (edata && (start + size) % SMALLEST_PAGE);
 }
 
-static spc_error *align_with_kernel(struct wanted *wanted, const spc_kallsyms *table)
+/* Gives the address that a table or a vmlinux has for the start of the recorded mapping. */
+static spc_error *find_start(struct wanted *wanted, const uint64_t *landmarks, bool is_proven,
+                             uint64_t *start)
 {
     const spc_module_def *kernel = wanted->kernel;
-    wanted->bias = kernel->map_start;
+    *start = kernel->map_start;
     if (!has_reference(kernel))
         return NULL;
-    uint64_t start = spc_kallsyms_landmark(table, kernel->reference_symbol);
-    if (!start)
+    spc_landmark reference = spc_landmark_named(kernel->reference_symbol);
+    if (reference == SPC_LANDMARK_COUNT || !landmarks[reference])
         return spc_fail(SPC_ERROR_CORRUPT, "it lacks the symbol %s", kernel->reference_symbol);
-    if ((start - kernel->map_start) % SMALLEST_PAGE ||
-        (wanted->match != SPC_MATCH_BUILD_ID && has_other_size(kernel, table, start))) {
-        wanted->saw_other_kernel = true;
-        return spc_fail(SPC_ERROR_CORRUPT, "it describes another kernel");
-    }
-    if (start != kernel->map_start && (wanted->needs_same_address || wanted->module))
-        return spc_fail(SPC_ERROR_CORRUPT, "it describes another boot");
-    wanted->bias = start;
-    return NULL;
+    *start = landmarks[reference];
+    if ((*start - kernel->map_start) % SMALLEST_PAGE == 0 &&
+        (is_proven || !has_other_size(kernel, landmarks, *start)))
+        return NULL;
+    wanted->saw_other_kernel = true;
+    return spc_fail(SPC_ERROR_CORRUPT, "it describes another kernel");
 }
 
 /* Modules move by whole pages from load to load, and their code begins in their first page. */
@@ -98,7 +98,10 @@ static spc_error *judge(spc_search *search, const char *path, const struct stat 
                         table->has_hidden_addresses ? "its addresses are all zero"
                                                     : "it is not in the format of kallsyms");
     }
-    SPC_TRY(align_with_kernel(wanted, table));
+    SPC_TRY(
+        find_start(wanted, table->landmarks, wanted->match == SPC_MATCH_BUILD_ID, &wanted->bias));
+    if (wanted->bias != wanted->kernel->map_start && (wanted->needs_same_address || wanted->module))
+        return spc_fail(SPC_ERROR_CORRUPT, "it describes another boot");
     if (wanted->module)
         SPC_TRY(align_with_module(wanted, table));
     wanted->table = table;
@@ -161,14 +164,12 @@ static void search_for_table(spc_search *search)
         spc_search_try(search, RUNNING_TABLE);
 }
 
-/* Leaves the reason in `problem`, or NULL, if no table is found. */
-static spc_error *name_from_kallsyms(spc_naming *naming, struct wanted *wanted,
-                                     const char **problem)
+static spc_error *name_from_kallsyms(spc_naming *naming, struct wanted *wanted)
 {
     spc_search search = {naming->finder, &naming->arena, judge, wanted};
     search_for_table(&search);
     SPC_TRY(spc_search_finish(&search, &naming->status));
-    *problem = search.problem;
+    wanted->problem = search.problem;
     naming->status.file = search.found;
     naming->status.match = wanted->saw_other_kernel ? SPC_MATCH_MISMATCH : SPC_MATCH_MISSING;
     if (!wanted->table)
@@ -189,21 +190,26 @@ static spc_error *name_from_kallsyms(spc_naming *naming, struct wanted *wanted,
     return NULL;
 }
 
-static spc_error *find_elf_symbol(spc_binary *binary, const char *name, uint64_t *address,
-                                  spc_buffer *entries, spc_buffer *names)
+static spc_error *read_landmarks(const spc_binary *binary, uint64_t *landmarks)
 {
     const spc_section *section = spc_binary_section_of_type(binary, SHT_SYMTAB);
-    if (section && section->link < binary->sections.count) {
-        SPC_TRY(spc_section_read(binary, section, entries));
-        SPC_TRY(spc_section_read(binary, &binary->sections.items[section->link], names));
-    }
-    for (spc_cursor cursor = spc_binary_cursor(binary, entries); spc_cursor_left(&cursor);) {
+    if (!section || section->link >= binary->sections.count)
+        return spc_fail(SPC_ERROR_CORRUPT, "it has no symbol table");
+    spc_buffer entries = {0}, names = {0};
+    spc_error *error = spc_section_read(binary, section, &entries);
+    if (!error)
+        error = spc_section_read(binary, &binary->sections.items[section->link], &names);
+    for (spc_cursor cursor = spc_binary_cursor(binary, &entries); spc_cursor_left(&cursor);) {
         GElf_Sym symbol = spc_read_elf_symbol(binary, &cursor);
-        *address = symbol.st_value;
-        if (symbol.st_name < names->size && strcmp((char *)names->data + symbol.st_name, name) == 0)
-            return NULL;
+        spc_landmark landmark = symbol.st_name < names.size
+                                    ? spc_landmark_named((const char *)names.data + symbol.st_name)
+                                    : SPC_LANDMARK_COUNT;
+        if (landmark != SPC_LANDMARK_COUNT)
+            landmarks[landmark] = symbol.st_value;
     }
-    return spc_fail(SPC_ERROR_CORRUPT, "it lacks the symbol %s", name);
+    spc_buffer_free(&entries);
+    spc_buffer_free(&names);
+    return error;
 }
 
 static void place_in_elf(spc_naming *naming, spc_located *located, uint64_t bias)
@@ -215,20 +221,13 @@ static void place_in_elf(spc_naming *naming, spc_located *located, uint64_t bias
     }
 }
 
-static spc_error *place_in_vmlinux(spc_naming *naming, spc_located *vmlinux)
+static spc_error *place_in_vmlinux(spc_naming *naming, struct wanted *wanted, spc_located *vmlinux)
 {
-    const spc_module_def *kernel = spc_naming_module(naming);
-    uint64_t bias = kernel->map_start;
-    spc_buffer entries = {0}, names = {0};
-    spc_error *error =
-        has_reference(kernel)
-            ? find_elf_symbol(vmlinux->binary, kernel->reference_symbol, &bias, &entries, &names)
-            : NULL;
-    spc_buffer_free(&entries);
-    spc_buffer_free(&names);
-    if (!error)
-        place_in_elf(naming, vmlinux, bias);
-    return spc_naming_blame(naming, vmlinux->binary, SPC_WARN_MISSING_KERNEL_SYMBOLS, error);
+    uint64_t landmarks[SPC_LANDMARK_COUNT] = {0}, start;
+    SPC_TRY(read_landmarks(vmlinux->binary, landmarks));
+    SPC_TRY(find_start(wanted, landmarks, vmlinux->status.match == SPC_MATCH_BUILD_ID, &start));
+    place_in_elf(naming, vmlinux, start);
+    return NULL;
 }
 
 /* The places that were tried for a table come before those tried for the ELF file. */
@@ -256,26 +255,34 @@ static spc_error *take_status(spc_naming *naming, const spc_located *located)
     return NULL;
 }
 
-static spc_error *use_vmlinux(spc_naming *naming, bool for_names, const char **problem)
+static const char *why_not_given_vmlinux(const spc_located *vmlinux)
+{
+    return strcmp(vmlinux->status.warning_code, SPC_WARN_MISSING_BINARY) == 0
+               ? "the file given with --vmlinux is missing, or is not a regular file"
+               : vmlinux->status.cause;
+}
+
+/* With a table, vmlinux adds only lines and inline frames, so names are alike at every level. */
+static spc_error *use_vmlinux(spc_naming *naming, struct wanted *wanted)
 {
     spc_located *vmlinux;
-    SPC_TRY(spc_finder_locate(naming->finder, naming->id, spc_naming_module(naming), &vmlinux));
-    bool was_given = naming->finder->options->vmlinux != NULL;
-    /* One that merely lies around may be stripped, which is no news. */
-    if (vmlinux->binary && (was_given || spc_binary_section_of_type(vmlinux->binary, SHT_SYMTAB)))
-        SPC_TRY(place_in_vmlinux(naming, vmlinux));
-    if (!for_names)
+    SPC_TRY(spc_finder_locate(naming->finder, naming->id, wanted->kernel, &vmlinux));
+    spc_error *error = vmlinux->binary ? place_in_vmlinux(naming, wanted, vmlinux) : NULL;
+    if (error)
+        wanted->problem = spc_arena_printf(&naming->arena, "%s: %s", vmlinux->status.file,
+                                           spc_error_message(error));
+    else if (naming->finder->options->vmlinux && !vmlinux->binary)
+        wanted->problem = why_not_given_vmlinux(vmlinux);
+    SPC_TRY(spc_error_keep_fatal(error));
+    if (wanted->table)
         return NULL;
-    if (was_given && !vmlinux->binary)
-        *problem = strcmp(vmlinux->status.warning_code, SPC_WARN_MISSING_BINARY) == 0
-                       ? "the file given with --vmlinux is missing, or is not a regular file"
-                       : vmlinux->status.cause;
+    if (wanted->saw_other_kernel)
+        naming->status.match = SPC_MATCH_MISMATCH;
     SPC_TRY(take_status(naming, vmlinux));
     return naming->located ? spc_name_from_symbol_tables(naming) : NULL;
 }
 
-static spc_error *warn_of_no_names(spc_naming *naming, const struct wanted *wanted,
-                                   const char *problem)
+static spc_error *warn_of_no_names(spc_naming *naming, const struct wanted *wanted)
 {
     if (naming->status.match > SPC_MATCH_MISMATCH || !spc_naming_has_unnamed(naming))
         return NULL;
@@ -285,7 +292,8 @@ static spc_error *warn_of_no_names(spc_naming *naming, const struct wanted *want
     return spc_naming_warn(
         naming, wanted->saw_hidden_table ? SPC_WARN_KERNEL_HIDDEN : SPC_WARN_MISSING_KERNEL_SYMBOLS,
         wanted->saw_hidden_table ? advice_when_hidden : advice, "%s",
-        problem ? problem : "no symbols were found that are provably the recorded kernel's");
+        wanted->problem ? wanted->problem
+                        : "no symbols were found that are provably the recorded kernel's");
 }
 
 spc_error *spc_name_kernel(spc_naming *naming)
@@ -293,20 +301,19 @@ spc_error *spc_name_kernel(spc_naming *naming)
     const spc_options *options = naming->finder->options;
     const spc_module_def *kernel = spc_naming_module(naming);
     struct wanted wanted = {kernel};
-    const char *problem = NULL;
     if (!options->vmlinux || options->kallsyms)
-        SPC_TRY(name_from_kallsyms(naming, &wanted, &problem));
+        SPC_TRY(name_from_kallsyms(naming, &wanted));
     naming->status.was_sought = true;
     bool can_place = has_reference(kernel) || (options->vmlinux && !is_hidden(kernel));
     if (can_place && (!wanted.table || options->symbols == SPC_SYMBOLS_FULL))
-        SPC_TRY(use_vmlinux(naming, !wanted.table, &problem));
+        SPC_TRY(use_vmlinux(naming, &wanted));
     bool starts_at_base = has_reference(kernel) && strcmp(kernel->reference_symbol, "_text") == 0;
     for (size_t i = 0; starts_at_base && i < naming->site_count; i++) {
         spc_site *site = &naming->sites[i];
         site->symbol.has_address = site->name != NULL;
         site->symbol.address = site->name ? site->offset : 0;
     }
-    return warn_of_no_names(naming, &wanted, problem);
+    return warn_of_no_names(naming, &wanted);
 }
 
 /* "[snd_pcm]" and "/lib/modules/6.1/snd-pcm.ko.xz" are both snd_pcm. */
@@ -352,9 +359,8 @@ spc_error *spc_name_kernel_module(spc_naming *naming)
     const spc_module_def *module = spc_naming_module(naming);
     struct wanted wanted = {kernel_of(naming->model), module};
     extract_module_name(module->path, wanted.module_name, sizeof wanted.module_name);
-    const char *problem;
-    SPC_TRY(name_from_kallsyms(naming, &wanted, &problem));
+    SPC_TRY(name_from_kallsyms(naming, &wanted));
     if (!wanted.table && module->build_id.size && module->map_start && *module->path == '/')
         SPC_TRY(use_module_file(naming));
-    return warn_of_no_names(naming, &wanted, problem);
+    return warn_of_no_names(naming, &wanted);
 }

@@ -114,10 +114,11 @@ static spc_error *add_stub(struct builder *builder, uint64_t start, uint64_t siz
         SPC_TRY(SPC_VEC_PUSH(&plt->targets, (spc_plt_stub){0}));
         SPC_TRY(spc_map_add(&builder->target_of_slot, slot, target));
     }
-    spc_span *last = plt->stubs.count ? &plt->stubs.items[plt->stubs.count - 1] : NULL;
-    if (last && spc_span_holds(last, start))
-        last->size = (uint32_t)(start - last->start);
-    return SPC_VEC_PUSH(&plt->stubs, spc_span_make(start, size, target));
+    SPC_TRY(SPC_VEC_PUSH(&plt->stubs, spc_span_make(start, size, target)));
+    spc_span *previous = plt->stubs.count > 1 ? &plt->stubs.items[plt->stubs.count - 2] : NULL;
+    if (previous && spc_span_holds(previous, start))
+        previous->size = (uint32_t)(start - previous->start);
+    return NULL;
 }
 
 static spc_error *find_stubs(struct builder *builder, const spc_section *section)

@@ -16,6 +16,20 @@ struct job {
     atomic_size_t tasks_done;
 };
 
+/* Leaves in `frames` those that have a module, by module and then by offset. */
+static spc_error *sort_frames(const spc_model *model, spc_spans *frames)
+{
+    for (uint32_t i = 0; i < model->frames.count; i++) {
+        const spc_frame_def *frame = &model->frames.items[i];
+        if (!frame->is_marker && frame->module != SPC_NONE)
+            SPC_TRY(SPC_VEC_PUSH(frames, (spc_span){spc_frame_lookup_offset(frame), 1, i}));
+    }
+    SPC_TRY(spc_spans_sort(frames));
+    SPC_VEC_EACH (frame, frames)
+        frame->start = model->frames.items[frame->value].module;
+    return spc_spans_sort(frames);
+}
+
 static spc_error *place_sites(struct job *job, const spc_spans *frames)
 {
     const spc_model *model = job->model;
@@ -23,18 +37,15 @@ static spc_error *place_sites(struct job *job, const spc_spans *frames)
     job->sites = calloc(frames->count + 1, sizeof *job->sites);
     if (!job->namings || !job->sites)
         return spc_no_memory();
-    SPC_VEC_EACH (frame, frames)
-        job->namings[model->frames.items[frame->value].module].site_count++;
-    spc_site *next = job->sites;
+    size_t next = 0;
     for (uint32_t id = 0; id < model->modules.count; id++) {
-        size_t count = job->namings[id].site_count;
-        job->namings[id] = (spc_naming){job->finder, model, id, next};
-        next += count;
-    }
-    SPC_VEC_EACH (frame, frames) {
-        spc_naming *naming = &job->namings[model->frames.items[frame->value].module];
-        naming->sites[naming->site_count++] =
-            (spc_site){.offset = frame->start, .frame = frame->value};
+        size_t first = next;
+        for (; next < frames->count && frames->items[next].start == id; next++) {
+            uint32_t frame = frames->items[next].value;
+            job->sites[next] = (spc_site){
+                .offset = spc_frame_lookup_offset(&model->frames.items[frame]), .frame = frame};
+        }
+        job->namings[id] = (spc_naming){job->finder, model, id, job->sites + first, next - first};
     }
     return NULL;
 }
@@ -42,26 +53,18 @@ static spc_error *place_sites(struct job *job, const spc_spans *frames)
 static spc_error *gather_sites(struct job *job)
 {
     spc_spans frames = {0};
-    spc_error *error = NULL;
-    for (uint32_t i = 0; !error && i < job->model->frames.count; i++) {
-        const spc_frame_def *frame = &job->model->frames.items[i];
-        if (!frame->is_marker && frame->module != SPC_NONE)
-            error = SPC_VEC_PUSH(&frames, (spc_span){spc_frame_lookup_offset(frame), 1, i});
-    }
-    if (!error)
-        error = spc_spans_sort(&frames);
+    spc_error *error = sort_frames(job->model, &frames);
     if (!error)
         error = place_sites(job, &frames);
     SPC_VEC_FREE(&frames);
     return error;
 }
 
-static bool needs_work(const struct job *job, const spc_naming *naming)
+static bool needs_work(const struct job *job, spc_module_kind kind)
 {
-    spc_module_kind kind = spc_naming_module(naming)->kind;
     /* Unwinding may have needed these, so their status matters even without names. */
-    return naming->site_count && (job->options->symbols != SPC_SYMBOLS_NONE ||
-                                  kind == SPC_MODULE_FILE || kind == SPC_MODULE_VDSO);
+    return job->options->symbols != SPC_SYMBOLS_NONE || kind == SPC_MODULE_FILE ||
+           kind == SPC_MODULE_VDSO;
 }
 
 /* The kernel goes first: /proc/kallsyms is slow to produce, and others can be named meanwhile. */
@@ -70,8 +73,9 @@ static spc_error *list_tasks(struct job *job)
     bool has_anonymous = false;
     for (size_t i = 0; i < job->model->modules.count; i++) {
         spc_naming *naming = &job->namings[i];
-        spc_module_kind kind = spc_naming_module(naming)->kind;
-        if (!needs_work(job, naming) || (kind == SPC_MODULE_ANONYMOUS && has_anonymous))
+        spc_module_kind kind = job->model->modules.items[i].kind;
+        if (!naming->site_count || !needs_work(job, kind) ||
+            (kind == SPC_MODULE_ANONYMOUS && has_anonymous))
             continue;
         has_anonymous |= kind == SPC_MODULE_ANONYMOUS;
         SPC_TRY(SPC_VEC_PUSH(&job->tasks, naming));
