@@ -90,7 +90,7 @@ SPC_API const spc_event *spc_spool_event(const spc_spool *spool, uint32_t index)
 
 /** Code that frames lie in: a binary, the kernel, one of its modules, or a process's JIT code. */
 typedef struct spc_module {
-    const char *path;     /**< As recorded. */
+    const char *path;     /**< As recorded; "/tmp/perf-PID.map" for anonymous memory. */
     const char *build_id; /**< In hexadecimal; empty when unknown. */
     /** How its file was identified: "build_id", "inode", "unverified", "mismatch", "missing". */
     const char *match;

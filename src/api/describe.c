@@ -3,6 +3,8 @@
 #include "api/handle.h"
 #include "base/text.h"
 
+#include <inttypes.h>
+
 static void describe_summary(spc_spool *spool, const spc_census *census)
 {
     const spc_view *view = spool->view;
@@ -78,6 +80,14 @@ static const char *hexadecimal(spc_arena *arena, const spc_build_id *id)
     return text;
 }
 
+/* Anonymous memory goes by the name of its process's perf map, as it does in perf. */
+static const char *path_of(spc_arena *arena, const spc_module_def *module)
+{
+    if (module->kind != SPC_MODULE_ANONYMOUS || module->pid < 0)
+        return module->path;
+    return spc_arena_printf(arena, "/tmp/perf-%" PRId32 ".map", module->pid);
+}
+
 static spc_error *describe_modules(spc_spool *spool, const spc_census *census)
 {
     static const char *const nowhere[] = {NULL};
@@ -97,14 +107,14 @@ static spc_error *describe_modules(spc_spool *spool, const spc_census *census)
         bool has_file_id = status->match >= SPC_MATCH_INODE && status->build_id.size;
         const spc_build_id *id = has_file_id ? &status->build_id : &module->build_id;
         spool->modules[i] = (spc_module){
-            .path = module->path,
+            .path = path_of(&spool->arena, module),
             .build_id = hexadecimal(&spool->arena, id),
             .match = matches[status->was_sought ? status->match : SPC_MATCH_UNVERIFIED],
             .file = *status->file ? status->file : NULL,
             .searched = status->searched ? status->searched : nowhere,
             .samples = census->modules[i].samples,
         };
-        if (!spool->modules[i].build_id)
+        if (!spool->modules[i].path || !spool->modules[i].build_id)
             return spc_no_memory();
     }
     return NULL;
@@ -187,5 +197,6 @@ spc_error *spc_describe(spc_spool *spool)
     SPC_TRY(describe_threads(spool));
     SPC_TRY(describe_frames(spool));
     SPC_TRY(describe_locations(spool));
-    return spc_diagnose(spool->view, &census, spool->summary.samples, &spool->warnings);
+    return spc_diagnose(spool->view, &census, spool->modules, spool->summary.samples,
+                        &spool->warnings);
 }

@@ -12,6 +12,7 @@ enum {
 struct diagnosis {
     const spc_view *view;
     const spc_census *census;
+    const spc_module *modules;
     uint64_t samples;
     spc_warnings *warnings;
     uint64_t explained; /* Truncated stacks that a module's warning accounts for. */
@@ -213,7 +214,7 @@ static spc_error *gather_complaints(const struct diagnosis *diagnosis, complaint
                            strcmp(status->warning_code, SPC_WARN_BROKEN_BINARY) == 0;
         uint64_t most = is_unusable ? view->unwind_counts[SPC_UNWIND_MISSING_BINARY] : 0;
         uint64_t cut = SPC_MIN(module->cut, most);
-        const char *path = view->model->modules.items[i].path;
+        const char *path = diagnosis->modules[i].path;
         if (cut || view->options->symbols != SPC_SYMBOLS_NONE)
             SPC_TRY(SPC_VEC_PUSH(list, (struct complaint){path, status, module->samples, cut}));
     }
@@ -269,10 +270,10 @@ static spc_error *check_modules(struct diagnosis *diagnosis)
     return error;
 }
 
-spc_error *spc_diagnose(const spc_view *view, const spc_census *census, uint64_t samples,
-                        spc_warnings *warnings)
+spc_error *spc_diagnose(const spc_view *view, const spc_census *census, const spc_module *modules,
+                        uint64_t samples, spc_warnings *warnings)
 {
-    struct diagnosis diagnosis = {view, census, samples, warnings, 0};
+    struct diagnosis diagnosis = {view, census, modules, samples, warnings, 0};
     SPC_VEC_EACH (warning, &view->model->warnings.list)
         SPC_TRY(spc_warn(warnings, (*warning)->code, "%s", (*warning)->message));
     SPC_TRY(check_losses(&diagnosis));

@@ -56,7 +56,7 @@ static int apply_flag(arguments *args, const option *given)
         args->version = true;
         break;
     default:
-        args->settings[args->setting_count++] = (setting){given->name, NULL};
+        args->settings[args->setting_count++] = (setting){given->name, NULL, false};
     }
     return STATUS_OK;
 }
@@ -88,7 +88,8 @@ static int apply_value(arguments *args, const option *given, const char *value)
     default:
         break;
     }
-    args->settings[args->setting_count++] = (setting){given->name, value};
+    args->settings[args->setting_count++] =
+        (setting){given->name, value, given->action == OPTION_FILTER};
     return STATUS_OK;
 }
 
@@ -159,7 +160,7 @@ static int parse_option(struct parser *parser, const char *word)
 static int check_settings(const arguments *args)
 {
     spc_options *options = NULL;
-    spc_error *error = arguments_create_options(args, &options);
+    spc_error *error = arguments_create_options(args, true, &options);
     spc_options_destroy(options);
     if (spc_error_code(error) == SPC_ERROR_NO_MEMORY)
         die_of_no_memory();
@@ -196,12 +197,13 @@ void arguments_free(arguments *args)
     free(args->settings);
 }
 
-spc_error *arguments_create_options(const arguments *args, spc_options **out)
+spc_error *arguments_create_options(const arguments *args, bool with_filters, spc_options **out)
 {
     spc_options *options = NULL;
     spc_error *error = spc_options_create(&options);
     for (size_t i = 0; !error && i < args->setting_count; i++)
-        error = spc_options_set(options, args->settings[i].name, args->settings[i].value);
+        if (with_filters || !args->settings[i].is_filter)
+            error = spc_options_set(options, args->settings[i].name, args->settings[i].value);
     if (error)
         spc_options_destroy(options);
     else

@@ -10,6 +10,7 @@
 typedef struct setting {
     const char *name;
     const char *value;
+    bool is_filter;
 } setting;
 
 typedef enum verbosity {
@@ -39,7 +40,7 @@ int arguments_parse(arguments *args, int argc, char **argv);
 void arguments_free(arguments *args);
 
 /* Creates the library's options from the settings. */
-spc_error *arguments_create_options(const arguments *args, spc_options **out);
+spc_error *arguments_create_options(const arguments *args, bool with_filters, spc_options **out);
 
 bool arguments_silence(const arguments *args, const spc_warning *warning);
 bool arguments_forbid(const arguments *args, const spc_warning *warning);

@@ -64,6 +64,8 @@ static bool succeeded(struct conversion *conversion, spc_error *error)
     if (!error)
         return true;
     const char *message = spc_error_message(error);
+    if (spc_error_code(error) == SPC_ERROR_CANCELLED)
+        signals_await_end();
     if (spc_error_errno(error) == EPIPE)
         conversion->job->met_closed_pipe = true;
     else if (spc_error_code(error) == SPC_ERROR_NO_MEMORY) /* The one that names no file. */
@@ -93,10 +95,20 @@ static spc_error *open_with(struct conversion *conversion, spc_options *options)
     return spc_spool_open(one->input, options, &conversion->spool);
 }
 
+/* A spool ignores filters, so what is said about it must ignore them too. */
+static bool writes_only_spools(const job *one)
+{
+    for (size_t i = 0; i < one->output_count; i++)
+        if (!same_text(one->outputs[i].format, "spool"))
+            return false;
+    return one->output_count > 0;
+}
+
 static spc_error *open_input(struct conversion *conversion)
 {
     spc_options *options = NULL;
-    spc_error *error = arguments_create_options(conversion->args, &options);
+    spc_error *error =
+        arguments_create_options(conversion->args, !writes_only_spools(conversion->job), &options);
     if (!error)
         error = open_with(conversion, options);
     spc_options_destroy(options);

@@ -65,13 +65,19 @@ void signals_end_writing(void)
 {
     if (--writers == 0 && caught)
         die_by_signal(caught);
-    while (is_stopping) /* Another thread is about to end the process. */
-        pause();
+    if (is_stopping)
+        signals_await_end();
 }
 
 bool signals_want_stop(void)
 {
     return is_stopping;
+}
+
+void signals_await_end(void)
+{
+    for (;;)
+        pause();
 }
 
 void signals_await_writers(void)

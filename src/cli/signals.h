@@ -21,6 +21,9 @@ void signals_end_writing(void);
 
 bool signals_want_stop(void);
 
+/* For a thread whose work was cancelled: another is about to end the process. */
+_Noreturn void signals_await_end(void);
+
 /* Cancels the writers and waits for them, before an exit. */
 void signals_await_writers(void);
 

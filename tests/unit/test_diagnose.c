@@ -19,7 +19,7 @@ struct scene {
     spc_options options;
     spc_event_def event;
     spc_view_event totals;
-    spc_module_def modules[MODULES];
+    spc_module modules[MODULES];
     spc_module_status statuses[MODULES];
     spc_frame_def frames[FRAMES];
     spc_view_frame shown[FRAMES];
@@ -40,7 +40,7 @@ static void set_scene(spc_stack_method method)
                  .nodes = scene.nodes,
                  .node_samples = scene.node_samples},
         .model = {.events = {&scene.event, 1},
-                  .modules = {scene.modules, MODULES},
+                  .modules = {.count = MODULES},
                   .module_statuses = {scene.statuses, MODULES},
                   .frames = {scene.frames, FRAMES}},
         .options = {.symbols = SPC_SYMBOLS_FULL},
@@ -77,7 +77,7 @@ static void expect_warnings(size_t count, const char *code, const char *start)
     spc_census census;
     spc_warnings warnings = {0};
     REQUIRE_OK(spc_census_take(&scene.view, &arena, &census));
-    REQUIRE_OK(spc_diagnose(&scene.view, &census, scene.totals.samples, &warnings));
+    REQUIRE_OK(spc_diagnose(&scene.view, &census, scene.modules, scene.totals.samples, &warnings));
     CU_ASSERT_EQUAL(warnings.list.count, count);
     if (count && warnings.list.count) {
         const spc_warning *last = warnings.list.items[warnings.list.count - 1];
