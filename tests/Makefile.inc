@@ -7,9 +7,14 @@ AM_TESTS_ENVIRONMENT = SPCONVERT_BUILD='$(abs_builddir)' CC='$(CC)'; export SPCO
 
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST += $(e2e_tests) tests/e2e/harness.py tests/e2e/tap.py tests/e2e/viewers.py tests/programs testdata
+EXTRA_DIST += $(srcdir)/tests/e2e/*.py tests/programs testdata
 
-e2e_tests =
+e2e_tests = \
+	tests/e2e/test_advice.py \
+	tests/e2e/test_batch.py \
+	tests/e2e/test_open.py \
+	tests/e2e/test_terminal.py \
+	tests/e2e/test_usage.py
 
 # Tests that cannot run fail `make check`, after the others have run.
 lacking =

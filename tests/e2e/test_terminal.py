@@ -1,0 +1,175 @@
+"""What the command says, and how it ends when it is disturbed."""
+import fcntl
+import os
+import resource
+import signal
+import subprocess
+import sys
+import termios
+import time
+
+from command import CommandCase, Terminal, wait_until
+from harness import TIMEOUT
+
+
+class Words(CommandCase):
+    def test_the_summary(self):
+        self.recording(missing=10)
+        result = self.spconvert("-o", "it's.pb", "-o", "a.pftrace", "--no-warn", "missing-binary")
+        self.assertEqual(result.out, "")
+        lines = result.err.splitlines()
+        self.assertRegex(lines[0], r"^Wrote it's\.pb \([\d.]+ \w+\), a\.pftrace \([\d.]+ \w+\)$")
+        self.assertEqual(lines[1:], [
+            "  100 samples of cpu-clock over 99.0 ms; stacks as the kernel recorded them, "
+            "95.0% of frames named",
+            r"  View it with: go tool pprof -http=localhost: 'it'\''s.pb'",
+            "  Open a.pftrace at https://ui.perfetto.dev, or add --open"])
+
+    def test_warnings_come_once_for_several_outputs(self):
+        self.recording(lost=2)
+        result = self.spconvert("-f", "perfetto,firefox,pprof")
+        self.assertEqual(result.err.count("spconvert: perf.data: 2 records were lost"), 1)
+
+    def test_info(self):
+        self.recording(samples=2000, missing=400, lost=5)
+        before = self.files()
+        text = self.spconvert("--info").out
+        self.assertEqual(self.files(), before)
+        lines = [" ".join(line.split()) for line in text.splitlines()]
+        for line in ["Command perf record -g ./app", "Duration 2.00 s", "Lost 5 records",
+                     "2,000 2.00 s cpu-clock (main)", "2,000 4242 4242 app",
+                     "20.0% /nowhere/libgone.so"]:
+            self.assertIn(line, lines)
+        self.assertRegex(text, r"Machine +\w+, Linux .*, x86_64")
+        self.assertEqual(lines[-4:], ["Hottest functions, by their own cpu-clock",
+                                      "60.0% hot (perf-4242.map)",
+                                      "20.0% cold (perf-4242.map)",
+                                      "20.0% libgone.so+0x10 (libgone.so)"])
+
+    def test_info_lists_the_ten_largest(self):
+        self.recording(stacks=[[f"f{i}"] * 2 for i in range(13) for _ in range(i + 1)])
+        hottest = self.spconvert("--info").out.split("Hottest")[1].splitlines()[1:]
+        self.assertEqual([line.split()[1] for line in hottest], [f"f{i}" for i in range(12, 2, -1)])
+
+    def test_bad_inputs_get_one_message(self):
+        (self.dir / "empty.data").touch()
+        for name in "missing.data", "empty.data":
+            result = self.spconvert(name, status=1)
+            self.assertRegex(result.err, rf"\Aspconvert: {name}: [^\n]+\n\Z")
+            self.assertEqual(result.err.count(name), 1)
+        self.assertEqual(self.files(), {"empty.data"})
+
+
+class Progress(CommandCase):
+    def convert_slowly(self, *arguments, **options):
+        """Holds back most of the input for longer than the bar waits."""
+        data = self.recording(samples=3000, pipe=True).read_bytes()
+        process = self.start("-", "-o", "a.folded", "--jit-dir", ".", *arguments,
+                             stdin=subprocess.PIPE, **options)
+        feed(process, data[:1000])
+        time.sleep(1.1)
+        _, errors = process.communicate(data[1000:], timeout=TIMEOUT)
+        self.assertEqual(process.returncode, 0)
+        return errors
+
+    def test_a_terminal_gets_a_bar_which_is_erased(self):
+        self.env["TERM"] = "xterm"
+        with Terminal(columns=40) as terminal:
+            self.convert_slowly(stderr=terminal.fd)
+        first, *bars, rest = terminal.text.split("\r\x1b[K")
+        self.assertEqual(first, "")
+        self.assertRegex(bars[0], r"^\[[#.]{30}\] ")
+        self.assertLess(max(map(len, bars)), 40)
+        self.assertTrue(rest.startswith("Wrote a.folded"))
+
+    def test_quiet_gets_none(self):
+        self.env["TERM"] = "xterm"
+        with Terminal() as terminal:
+            self.convert_slowly("-q", stderr=terminal.fd)
+        self.assertEqual(terminal.text, "")
+
+    def test_a_log_gets_none(self):
+        self.assertTrue(self.convert_slowly().startswith(b"Wrote a.folded"))
+
+
+def feed(process, data):
+    """Returns once the process has read the data."""
+    process.stdin.write(data)
+    process.stdin.flush()
+    wait_until(lambda: not int.from_bytes(fcntl.ioctl(process.stdin, termios.FIONREAD, bytes(4)),
+                                          sys.byteorder))
+
+
+class Disturbances(CommandCase):
+    def test_an_interrupt_ends_a_wait_for_input(self):
+        data = self.recording(pipe=True).read_bytes()
+        (self.dir / "a.folded").write_text("old")
+        before = self.files()
+        for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+            process = self.start("-", "-o", "a.folded", "--report", "r.json", stdin=subprocess.PIPE,
+                                 preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+            feed(process, data[:1000])
+            process.send_signal(number)
+            self.assertEqual(process.wait(TIMEOUT), -number)
+            self.assertEqual(process.stderr.read(), b"")
+        self.assertEqual((self.files(), self.read("a.folded")), (before, b"old"))
+
+    def test_an_ignored_hangup_stays_ignored(self):
+        data = self.recording(pipe=True).read_bytes()
+        process = self.start("-", stdin=subprocess.PIPE,
+                             preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+        feed(process, data[:1000])
+        process.send_signal(signal.SIGHUP)
+        process.communicate(data[1000:], timeout=TIMEOUT)
+        self.assertEqual(process.returncode, 0)
+
+    def test_an_interrupted_batch_leaves_whole_files_only(self):
+        self.spconvert(self.recording(samples=30000), "-o", "0.spool")
+        for i in range(1, 30):
+            os.link(self.dir / "0.spool", self.dir / f"{i}.spool")
+        self.spconvert("0.spool", "-o", "whole.json.gz")
+        os.mkfifo(self.dir / "never.spool")
+        process = self.start(*(f"{i}.spool" for i in range(30)), "never.spool", "-d", "out",
+                             "-f", "firefox", "-j", "4")
+        wait_until((self.dir / "out/0.json.gz").exists)
+        process.terminate()
+        process.terminate()
+        self.assertEqual(process.wait(TIMEOUT), -signal.SIGTERM)
+        self.assertNotIn(b"spconvert:", process.stderr.read())
+        for name in self.files("out"):
+            self.assertEqual(self.read(f"out/{name}"), self.read("whole.json.gz"), name)
+
+    def test_a_closed_pipe_ends_quietly(self):
+        self.recording()
+        reader, writer = os.pipe()
+        os.close(reader)
+        self.addCleanup(os.close, writer)
+        for arguments in ["-o - -o after.folded", "--info", "--help", "--info --report -"]:
+            result = self.spconvert(*arguments.split(), stdout=writer, status=-signal.SIGPIPE)
+            self.assertEqual(result.err, "")
+        self.assertIn("after.folded", self.files())
+
+    def test_a_full_standard_output_is_an_error(self):
+        self.recording()
+        with open("/dev/full", "wb") as full:
+            for arguments in ["-o -", "--info", "--version", "-q --report -"]:
+                self.assertRegex(self.spconvert(*arguments.split(), stdout=full, status=1).err,
+                                 r"\Aspconvert: standard output: .*No space left[^\n]*\n\Z")
+
+    def test_a_file_size_limit_spares_the_old_files(self):
+        self.recording()
+        for name in "a.json", "report.json":
+            (self.dir / name).write_text("old")
+        before = self.files()
+        result = self.spconvert(
+            "-o", "a.json", "--report", "report.json", status=1,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)))
+        self.assertEqual(result.err.count("File too large"), 2)
+        self.assertEqual((self.files(), self.read("a.json"), self.read("report.json")),
+                         (before, b"old", b"old"))
+
+    def test_messages_do_not_land_in_a_file_when_standard_error_is_closed(self):
+        self.recording(lost=1)
+        self.spconvert("-o", "a.stackpulse")
+        self.spconvert("-v", "-o", "b.stackpulse", preexec_fn=lambda: os.closerange(0, 3))
+        self.assertEqual(self.read("b.stackpulse"), self.read("a.stackpulse"))
