@@ -8,12 +8,23 @@ struct weights {
     size_t capacity;
 };
 
-/* Off-CPU time ends in a marker, and belongs to the frame above it. */
+/*
+ * Off-CPU time ends in a marker, always under the kernel's scheduler. It belongs to the code that
+ * entered the kernel, if there is any.
+ */
 static uint32_t leaf_of(const spc_spool *spool, const spc_sample *sample)
 {
-    uint32_t frames[2];
+    uint32_t frames[128];
+    spc_spool_stack(spool, sample->stack, frames, 1);
+    if (spc_spool_frame(spool, frames[0])->kind != SPC_FRAME_MARKER)
+        return frames[0];
     size_t count = spc_spool_stack(spool, sample->stack, frames, COUNT(frames));
-    return frames[count == 2 && spc_spool_frame(spool, frames[0])->kind == SPC_FRAME_MARKER];
+    for (size_t i = 1; i < count; i++) {
+        spc_frame_kind kind = spc_spool_frame(spool, frames[i])->kind;
+        if (kind != SPC_FRAME_KERNEL && kind != SPC_FRAME_MARKER)
+            return frames[i];
+    }
+    return frames[count > 1];
 }
 
 static spc_error *weigh_frames(const spc_spool *spool, struct weights *weights)

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct outcome {
@@ -69,7 +70,7 @@ static bool create_output_dir(const char *folder)
 
 static void note_unfiltered_spool(const arguments *args, const job *first)
 {
-    for (size_t i = 0; i < first->output_count; i++) {
+    for (size_t i = 0; args->filter && i < first->output_count; i++) {
         if (same_text(first->outputs[i].format, "spool")) {
             complain("%s: a spool keeps every sample, so --%s does not apply to it; give filters "
                      "when you convert the spool",
@@ -77,6 +78,18 @@ static void note_unfiltered_spool(const arguments *args, const job *first)
                      args->filter);
             return;
         }
+    }
+}
+
+/* Not an error, since a script may name a folder that only some of its jobs have. */
+static void note_absent_folders(const arguments *args)
+{
+    for (const setting *at = args->settings; at != args->settings + args->setting_count; at++) {
+        bool is_folder = same_text(at->name, "symfs") || has_suffix(at->name, "-dir");
+        struct stat status;
+        if (is_folder && (stat(at->value, &status) != 0 || !S_ISDIR(status.st_mode)))
+            complain("%s: there is no such folder, so --%s finds nothing there; check the path",
+                     at->value, at->name);
     }
 }
 
@@ -106,8 +119,10 @@ static int carry_out(const arguments *args, plan *work)
 {
     if (args->output_dir && !create_output_dir(args->output_dir))
         return STATUS_FAILED;
-    if (args->filter && args->verbosity > QUIET)
+    if (args->verbosity > QUIET) {
+        note_absent_folders(args);
         note_unfiltered_spool(args, work->jobs);
+    }
     /* The bar would be drawn through a profile that is printed. */
     if (args->verbosity > QUIET && !(list_holds(&args->outputs, "-") && isatty(STDOUT_FILENO)))
         console_start_bar();

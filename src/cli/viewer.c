@@ -60,12 +60,12 @@ static char *shell_word(const char *path)
     return word.data;
 }
 
-void put_viewer_hint(text_buffer *out, const output *file)
+void put_viewer_hint(text_buffer *out, const output *file, bool is_sole)
 {
     const struct web_viewer *viewer = web_viewer_for(file->format);
     char *word = shell_word(file->path);
     if (viewer)
-        put_line(out, "  Open %s at %s, or add --open", word, viewer->origin);
+        put_line(out, "  Open %s at %s%s", word, viewer->origin, is_sole ? ", or add --open" : "");
     else if (same_text(file->format, "pprof"))
         put_line(out, "  View it with: go tool pprof -http=localhost: %s", word);
     else if (same_text(file->format, "folded"))
@@ -175,7 +175,7 @@ int viewer_open(const output *file)
     if (viewer)
         return open_on_the_web(viewer, file->path);
     text_buffer hint = {0};
-    put_viewer_hint(&hint, file);
+    put_viewer_hint(&hint, file, true);
     console_write(STDERR_FILENO, &hint);
     buffer_free(&hint);
     return STATUS_OK;

@@ -6,8 +6,8 @@
 
 bool viewer_exists(const char *format);
 
-/* Says in a line how to look at a file. */
-void put_viewer_hint(text_buffer *out, const output *file);
+/* Says in a line how to look at a file. --open serves only a command's sole output. */
+void put_viewer_hint(text_buffer *out, const output *file, bool is_sole);
 
 /* Shows a file in its viewer, and waits until that has fetched it. Returns an exit status. */
 int viewer_open(const output *file);

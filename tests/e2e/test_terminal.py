@@ -8,6 +8,7 @@ import sys
 import termios
 import time
 
+import synth
 from command import CommandCase, Terminal, wait_until
 from harness import TIMEOUT
 
@@ -23,7 +24,15 @@ class Words(CommandCase):
             "  100 samples of cpu-clock over 99.0 ms; stacks as the kernel recorded them, "
             "95.0% of frames named",
             r"  View it with: go tool pprof -http=localhost: 'it'\''s.pb'",
-            "  Open a.pftrace at https://ui.perfetto.dev, or add --open"])
+            "  Open a.pftrace at https://ui.perfetto.dev"])
+
+    def test_a_sole_output_could_have_been_opened(self):
+        self.assertTrue(self.spconvert(self.recording()).err.endswith(", or add --open\n"))
+
+    def test_a_mistyped_folder_is_pointed_out(self):
+        self.recording()
+        result = self.spconvert("--info", "--symfs", "rot", "--debug-dir", ".", "--strict")
+        self.assertRegex(result.err, r"\Aspconvert: rot: there is no such folder, .*--symfs.*\n\Z")
 
     def test_warnings_come_once_for_several_outputs(self):
         self.recording(lost=2)
@@ -50,6 +59,19 @@ class Words(CommandCase):
         self.recording(stacks=[[f"f{i}"] * 2 for i in range(13) for _ in range(i + 1)])
         hottest = self.spconvert("--info").out.split("Hottest")[1].splitlines()[1:]
         self.assertEqual([line.split()[1] for line in hottest], [f"f{i}" for i in range(12, 2, -1)])
+
+    def test_info_blames_off_cpu_time_on_the_code_that_waited(self):
+        kernel = 0xffffffff81000000
+        recording = synth.Recording(synth.Event().having("context_switch"), synth.sched_switch())
+        recording.kernel(kernel, 0x1000)
+        recording.mmap(7, 0x1000, 0x1000, "/nowhere/app")
+        recording.sample(7, synth.MS, [synth.USER, 0x1010])
+        recording.sched_switch(7, 2 * synth.MS, [synth.KERNEL, kernel + 8, synth.USER, 0x1020])
+        recording.switch(7, 2 * synth.MS + 1, out=True)
+        recording.switch(7, 9 * synth.MS, out=False)
+        recording.write(self.dir / "perf.data")
+        self.assertRegex(self.spconvert("--info", "--event", "off-cpu").out,
+                         r"off-cpu\n +100%  app\+0x20  \(app\)\n\Z")
 
     def test_bad_inputs_get_one_message(self):
         (self.dir / "empty.data").touch()
