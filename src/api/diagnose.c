@@ -42,10 +42,10 @@ static bool is_noticeable(uint64_t part, uint64_t whole)
 }
 
 /* Every recording has a few cut stacks, from the start and end of its processes. */
-static bool are_many_stacks(const struct diagnosis *diagnosis, uint64_t count)
+static bool are_many_stacks(const struct diagnosis *diagnosis, uint64_t count, double least)
 {
     double share = (double)count / (double)SPC_MAX(diagnosis->samples, 1);
-    return share >= 0.25 || (share >= 0.02 && count >= 5);
+    return share >= 0.25 || (share >= least && count >= 5);
 }
 
 static bool has_warning(const struct diagnosis *diagnosis, const char *code)
@@ -118,7 +118,7 @@ static spc_error *check_stack_copy(const struct diagnosis *diagnosis)
 {
     const spc_view *view = diagnosis->view;
     uint64_t cut = stacks_cut_by_full_copy(view);
-    if (!are_many_stacks(diagnosis, cut))
+    if (!are_many_stacks(diagnosis, cut, 0.02))
         return NULL;
     uint64_t size = 0;
     for (size_t i = 0; i < view->model->events.count; i++)
@@ -156,6 +156,18 @@ static const char *const truncation_reasons[] = {
         "at the limit of 8,192 frames; their inner frames hold, under [truncated]",
 };
 
+/* Returns the module in which provably most of the stacks cut for one reason end, or NULL. */
+static const char *find_culprit(const struct diagnosis *diagnosis, uint64_t count)
+{
+    const uint64_t *counts = diagnosis->view->unwind_counts;
+    uint64_t others =
+        diagnosis->samples - counts[SPC_UNWIND_COMPLETE] - counts[SPC_UNWIND_UNVERIFIED] - count;
+    for (size_t i = 0; i < diagnosis->view->model->modules.count; i++)
+        if (diagnosis->census->modules[i].cut > others + count / 2)
+            return diagnosis->modules[i].path;
+    return NULL;
+}
+
 /* Stacks that were cut for reasons that no other warning gives. */
 static spc_error *check_truncation(const struct diagnosis *diagnosis)
 {
@@ -172,10 +184,13 @@ static spc_error *check_truncation(const struct diagnosis *diagnosis)
         if (counts[reason] > counts[commonest])
             commonest = reason;
     }
-    if (!are_many_stacks(diagnosis, total))
+    if (!are_many_stacks(diagnosis, total, 0.05))
         return NULL;
+    const char *culprit = find_culprit(diagnosis, counts[commonest]);
     return spc_warn(diagnosis->warnings, SPC_WARN_TRUNCATED_STACKS,
-                    "%s of stacks were cut short%s %s", share_of(total, diagnosis->samples).text,
+                    "%s of stacks were cut short%s%s%s%s %s",
+                    share_of(total, diagnosis->samples).text, culprit ? " (chiefly at " : "",
+                    culprit ? culprit : "", culprit ? ")" : "",
                     counts[commonest] < total ? ", most often" : "", truncation_reasons[commonest]);
 }
 

@@ -134,12 +134,13 @@ UNIT_TEST(census_agrees_with_following_every_stack)
 UNIT_TEST(a_few_cut_stacks_are_healthy)
 {
     set_scene(SPC_STACKS_DWARF);
-    add_samples(96, SPC_UNWIND_COMPLETE, 0, 1);
+    add_samples(95, SPC_UNWIND_COMPLETE, 0, 1);
     add_samples(4, SPC_UNWIND_NO_UNWIND_INFO, TRUNCATED, 1);
     expect_warnings(0, "", "");
     add_samples(1, SPC_UNWIND_NO_PROGRESS, TRUNCATED, 1);
-    expect_warnings(1, "truncated-stacks",
-                    "4.9% of stacks were cut short, most often in code without unwind tables;");
+    expect_warnings(
+        1, "truncated-stacks",
+        "5% of stacks were cut short (chiefly at kl), most often in code without unwind tables;");
 }
 
 UNIT_TEST(a_small_stack_copy_gets_the_size_to_use)
@@ -158,7 +159,8 @@ UNIT_TEST(a_small_stack_copy_gets_the_size_to_use)
     expect_warnings(1, "stack-copy-too-small",
                     "31% of stacks were cut by the 64 kB stack copy, the largest there is;");
     scene.view.copies_that_had_room = 31;
-    expect_warnings(1, "truncated-stacks", "31% of stacks were cut short where the copied stack");
+    expect_warnings(1, "truncated-stacks",
+                    "31% of stacks were cut short (chiefly at kl) where the copied");
 }
 
 UNIT_TEST(a_missing_binary_accounts_for_the_stacks_it_cut)
