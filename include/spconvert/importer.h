@@ -29,7 +29,7 @@ SPC_API spc_error *spc_importer_add_event(spc_importer *importer, const void *at
  * Adds one whole record, from its struct perf_event_header on, and copies it. Records of
  * different buffers may come in any order: the importer sorts them by time. It learns threads and
  * mappings from COMM, FORK and MMAP records alone, so make those up for a process that was
- * already running.
+ * already running. The kernel's own mapping needs no record.
  */
 SPC_API spc_error *spc_importer_add_record(spc_importer *importer, const void *record, size_t size);
 

@@ -1,9 +1,12 @@
 /* The public importer, for records from this machine's kernel. */
 #include "api/open.h"
+#include "binaries/host.h"
+#include "import/mappings.h"
 #include "perfdata/framer.h"
 
 #include <spconvert/importer.h>
 
+#include <stdio.h>
 #include <sys/utsname.h>
 
 struct spc_importer {
@@ -31,6 +34,21 @@ static spc_error *describe_machine(spc_features *features)
     return NULL;
 }
 
+/* No ring buffer reports the kernel's own mapping: perf makes that record up, and so does this. */
+static spc_error *map_running_kernel(spc_import *import)
+{
+    spc_record record = {.mmap = {.pid = -1}};
+    const char *symbol = spc_host_kernel_start(&record.mmap.start);
+    if (!symbol)
+        return NULL;
+    char path[32];
+    snprintf(path, sizeof path, "[kernel.kallsyms]%s", symbol);
+    record.mmap.path = (spc_text){path, strlen(path)};
+    record.mmap.offset = record.mmap.start;
+    spc_host_kernel_build_id(&record.mmap.build_id);
+    return spc_mappings_on_mmap(import, &record);
+}
+
 static spc_error *init(spc_importer *importer, const spc_options *options)
 {
     SPC_TRY(spc_spool_create("imported records", options, &importer->spool));
@@ -38,6 +56,7 @@ static spc_error *init(spc_importer *importer, const spc_options *options)
                               &importer->spool->reader.store, &importer->import));
     spc_session *session = spc_import_session(importer->import);
     session->may_be_live = true;
+    SPC_TRY(map_running_kernel(importer->import));
     return describe_machine(&session->features);
 }
 

@@ -5,6 +5,7 @@
 
 #include <link.h>
 #include <linux/fs.h>
+#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
@@ -40,6 +41,20 @@ void spc_host_kernel_build_id(spc_build_id *id)
     close(fd);
     if (size > 0)
         spc_build_id_from_notes(spc_cursor_make(notes, (size_t)size, SPC_HOST_BIG_ENDIAN), 4, id);
+}
+
+const char *spc_host_kernel_start(uint64_t *address)
+{
+    const char *name = NULL;
+    char line[1024];
+    FILE *table = fopen("/proc/kallsyms", "re");
+    while (table && !name && fgets(line, sizeof line, table)) {
+        *address = strtoull(line, NULL, 16);
+        name = strstr(line, " _text\n") ? "_text" : strstr(line, " _stext\n") ? "_stext" : NULL;
+    }
+    if (table)
+        fclose(table);
+    return name;
 }
 
 spc_error *spc_host_vdso(spc_cached_file **out)

@@ -13,6 +13,12 @@ bool spc_host_runs_release(const spc_recording_def *recording);
 /* The id's size is 0 when the kernel does not tell. */
 void spc_host_kernel_build_id(spc_build_id *id);
 
+/*
+ * Returns "_text" or "_stext", whichever the running kernel lists first, or NULL. Its address is 0
+ * when the kernel hides it.
+ */
+const char *spc_host_kernel_start(uint64_t *address);
+
 /* Copies this process's vDSO; gives NULL without one. */
 spc_error *spc_host_vdso(spc_cached_file **out);
 
