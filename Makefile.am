@@ -22,7 +22,15 @@ libinternal_la_LIBADD = $(DEPS_LIBS) $(OPTIONAL_LIBS)
 lib_LTLIBRARIES = libspconvert.la
 libspconvert_la_SOURCES =
 libspconvert_la_LIBADD = libinternal.la
-libspconvert_la_LDFLAGS = -version-info 0:0:0
+# CURRENT:REVISION:AGE. A release raises REVISION; one that adds to the interface raises CURRENT
+# and AGE instead, and zeroes REVISION. Nothing is ever removed, so the soname stays.
+libspconvert_la_LDFLAGS = -version-info 0:0:0 -no-undefined \
+	-Wl,--version-script=$(srcdir)/src/libspconvert.map
+EXTRA_libspconvert_la_DEPENDENCIES = src/libspconvert.map
+EXTRA_DIST += src/libspconvert.map
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = spconvert.pc
 
 include src/api/Makefile.inc
 include src/base/Makefile.inc
@@ -35,6 +43,9 @@ include src/spool/Makefile.inc
 include src/symbols/Makefile.inc
 include src/unwind/Makefile.inc
 include tests/Makefile.inc
+include tests/api/Makefile.inc
+include bench/Makefile.inc
+include examples/Makefile.inc
 
 # Distributions differ on these folders: `make install zshcompletiondir=DIR` names another.
 bashcompletiondir = $(datadir)/bash-completion/completions
@@ -45,5 +56,5 @@ bashcompletion_DATA = completions/spconvert
 # What clang-tidy needs in order to compile any of the project's C files.
 print-tidy-flags:
 	@echo -std=c11 -include $(abs_builddir)/config.h -I$(abs_srcdir)/include -I$(abs_srcdir)/src \
-		$(DEPS_CFLAGS) $(LZMA_CFLAGS) $(CUNIT_CFLAGS) '-DTESTDATA="testdata"'
+		$(DEPS_CFLAGS) $(LZMA_CFLAGS) $(CUNIT_CFLAGS) $(LIBPERF_CFLAGS) '-DTESTDATA="testdata"'
 .PHONY: print-tidy-flags

@@ -45,6 +45,29 @@ SPC_OPTIONAL([debuginfod], [DEBUGINFOD], [fetching debug files], [
 AC_SUBST([OPTIONAL_LIBS])
 AC_DEFINE_UNQUOTED([SPC_FEATURES], ["$FEATURES"], [The optional features of this build.])
 
+# Only an example and tests use libperf. `./bootstrap check` builds it into build-libperf.
+AC_ARG_WITH([libperf], [AS_HELP_STRING([--with-libperf@<:@=DIR@:>@],
+  [the live recording example and its tests (default: when found)])])
+AS_CASE([$with_libperf], [""|yes|no], [libperf_dir=$srcdir/build-libperf], [libperf_dir=$with_libperf])
+LIBPERF_LIBS=-lperf
+have_libperf=no
+AS_IF([test "x$with_libperf" != xno], [
+  AS_IF([test -d "$libperf_dir/lib"], [
+    libperf_dir=`CDPATH= cd "$libperf_dir" && pwd`
+    LIBPERF_CFLAGS="-isystem $libperf_dir/include" LIBPERF_LIBS="-L$libperf_dir/lib -lperf"])
+  AC_MSG_CHECKING([for libperf])
+  saved_CPPFLAGS=$CPPFLAGS saved_LIBS=$LIBS
+  CPPFLAGS="$CPPFLAGS $LIBPERF_CFLAGS" LIBS="$LIBPERF_LIBS $LIBS"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <perf/evlist.h>]], [[perf_evlist__new();]])],
+    [have_libperf=yes])
+  CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS
+  AC_MSG_RESULT([$have_libperf])
+  AS_IF([test -n "$with_libperf" && test "$have_libperf" = no],
+    [AC_MSG_ERROR([--with-libperf was given, but it was not found; examples/build-libperf builds it])])])
+AC_SUBST([LIBPERF_CFLAGS])
+AC_SUBST([LIBPERF_LIBS])
+AM_CONDITIONAL([HAVE_LIBPERF], [test "$have_libperf" = yes])
+
 PKG_CHECK_MODULES([CUNIT], [cunit], [have_cunit=yes], [have_cunit=no])
 AM_CONDITIONAL([HAVE_CUNIT], [test "$have_cunit" = yes])
 AC_ARG_VAR([PYTHON], [Python 3.9 or later, for the tests])
@@ -62,6 +85,6 @@ done
 AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile spconvert.pc])
 AC_OUTPUT
 AC_MSG_NOTICE([optional features: ${FEATURES:-none}])

@@ -13,7 +13,10 @@ e2e_tests = \
 	tests/e2e/test_advice.py \
 	tests/e2e/test_batch.py \
 	tests/e2e/test_bootstrap.py \
+	tests/e2e/test_libperf.py \
+	tests/e2e/test_library.py \
 	tests/e2e/test_open.py \
+	tests/e2e/test_stackpulse.py \
 	tests/e2e/test_terminal.py \
 	tests/e2e/test_usage.py
 

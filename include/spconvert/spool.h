@@ -155,7 +155,10 @@ typedef struct spc_samples spc_samples;
 /** Starts a walk over the samples. They come nearly in time order; a gap comes when it ends. */
 SPC_API spc_error *spc_samples_create(const spc_spool *spool, spc_samples **out);
 
-/** Gives the next sample, valid until the next call, or NULL at the end. Allocates nothing. */
+/**
+ * Gives the next sample, valid until the next call, or NULL at the end. The iterator allocates a
+ * few buffers and reuses them, however many samples there are.
+ */
 SPC_API spc_error *spc_samples_next(spc_samples *samples, const spc_sample **out);
 
 /** Frees an iterator. Accepts NULL. */

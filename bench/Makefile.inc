@@ -1,0 +1,18 @@
+# `make bench`; doc/performance.md describes the variables. Empty lists select everything.
+check_PROGRAMS += bench/measure bench/micro
+bench_micro_LDADD = libinternal.la
+bench_micro_SOURCES = bench/micro.c bench/shapes.c bench/shapes.h tests/api/tape.c
+
+bench: spconvert$(EXEEXT) bench/measure$(EXEEXT) bench/micro$(EXEEXT)
+	@$(PYTHON) -B $(srcdir)/bench/run.py --build . --dir "$${BENCH_DIR:-bench-data}" \
+		--rounds "$${BENCH_ROUNDS:-5}" --rows "$$BENCH_ROWS" --tools "$$BENCH_TOOLS"
+.PHONY: bench
+
+EXTRA_DIST += \
+	bench/programs/mixed.js \
+	bench/programs/mixed.py \
+	bench/programs/unit.cpp \
+	bench/run.py \
+	bench/synthetic.py \
+	bench/timing.py \
+	bench/workloads.py
