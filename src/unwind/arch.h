@@ -30,8 +30,10 @@ typedef struct spc_arch {
     /* For each bit of perf's register mask, the register or SPC_NO_REGISTER. */
     const uint8_t *from_perf;
     unsigned perf_count;
-    /* Restores an interrupted frame, where the kernel's signal trampoline has no CFI; or NULL. */
+    /* These step out of the vDSO's stubs without its CFI, which may be missing. Either may be NULL.
+     */
     bool (*leave_signal_frame)(spc_machine *machine);
+    bool (*leave_system_call)(spc_machine *machine);
 } spc_arch;
 
 extern const spc_arch spc_arch_x86_64, spc_arch_i386, spc_arch_aarch64;

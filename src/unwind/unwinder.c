@@ -233,6 +233,9 @@ static inline spc_error *step(struct walk *walk)
         return step_out_of_python_jit(walk);
     } else if (rule->kind == SPC_RULE_NO_INFO) {
         step_by_frame_pointer(walk);
+    } else if (walk->site.is_in_vdso && walk->is_exact && walk->arch->leave_system_call &&
+               walk->arch->leave_system_call(walk->machine)) {
+        walk->is_exact = false;
     } else {
         stop(walk, rule->kind == SPC_RULE_BAD_INFO ? SPC_UNWIND_BAD_UNWIND_INFO
                                                    : SPC_UNWIND_MISSING_BINARY);

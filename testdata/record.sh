@@ -1,0 +1,32 @@
+#!/bin/sh
+# Builds steps and records it again, into this folder. It needs x86-64, gcc, and a perf that may
+# read tracepoints. Stack copies hold the environment, hence `env -i` and the neutral path.
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+work=/tmp/fixture
+mkdir "$work"
+trap 'rm -r "$work"' EXIT
+cd "$work"
+cp "$here/steps.c" .
+gcc -O2 -g -fno-omit-frame-pointer -nostdlib -static -Wl,--build-id,-z,noseparate-code \
+    steps.c -o steps
+
+record() {
+    env -i "$(command -v perf)" record --no-buildid-cache --no-bpf-event --buildid-mmap "$@" \
+        ./steps
+}
+record -o steps.data -e cpu-clock:u -F 199 --call-graph dwarf,256
+record -o steps-z.data -e cpu-clock:u -F 199 --call-graph dwarf,256 -z
+record -o - -e cpu-clock/freq=199/u -e sched:sched_switch --switch-events --sample-cpu -k mono \
+    -g --user-callchains >steps-sched.data
+
+# The tracing data ends with the names of the machine's other tasks. Blank them.
+python3 - <<'END'
+import pathlib, re
+path = pathlib.Path("steps-sched.data")
+data = path.read_bytes()
+tasks = re.search(rb"(?<=\0{5})(\d+ [ -~]+\n)+", data)
+path.write_bytes(data.replace(tasks[0], b"\n" * len(tasks[0])))
+END
+chmod a+r ./*.data
+cp steps steps.data steps-z.data steps-sched.data "$here"
