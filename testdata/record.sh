@@ -20,13 +20,13 @@ record -o steps-z.data -e cpu-clock:u -F 199 --call-graph dwarf,256 -z
 record -o - -e cpu-clock/freq=199/u -e sched:sched_switch --switch-events --sample-cpu -k mono \
     -g --user-callchains >steps-sched.data
 
-# The tracing data ends with the names of the machine's other tasks. Blank them.
+# Switches and the end of the tracing data name the machine's other tasks. Blank those names.
 python3 - <<'END'
 import pathlib, re
 path = pathlib.Path("steps-sched.data")
-data = path.read_bytes()
-tasks = re.search(rb"(?<=\0{5})(\d+ [ -~]+\n)+", data)
-path.write_bytes(data.replace(tasks[0], b"\n" * len(tasks[0])))
+data = re.sub(rb"(?<=\0{5})(\d+ [ -~]+\n)+", lambda tasks: b"\n" * len(tasks[0]), path.read_bytes())
+switch = rb"(?s)(steps\0.{10}.{4}x\0\0\0.{8}).{16}"
+path.write_bytes(re.sub(switch, lambda hit: hit[1] + b"other".ljust(16, b"\0"), data))
 END
 chmod a+r ./*.data
 cp steps steps.data steps-z.data steps-sched.data "$here"

@@ -5,7 +5,7 @@ PY_LOG_DRIVER = $(LOG_DRIVER)
 PY_LOG_COMPILER = $(PYTHON) -B $(srcdir)/tests/e2e/tap.py
 AM_TESTS_ENVIRONMENT = SPCONVERT_BUILD='$(abs_builddir)' CC='$(CC)'; export SPCONVERT_BUILD CC;
 
-check_PROGRAMS =
+check_PROGRAMS = tests/tools/fail_allocations tests/tools/list_samples
 TESTS =
 EXTRA_DIST += $(srcdir)/tests/e2e/*.py tests/programs testdata
 
@@ -19,6 +19,10 @@ e2e_tests = \
 	tests/e2e/test_stackpulse.py \
 	tests/e2e/test_terminal.py \
 	tests/e2e/test_usage.py
+
+tests_tools_list_samples_LDADD = libspconvert.la
+tests_tools_fail_allocations_LDADD = libinternal.la
+tests_tools_fail_allocations_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 
 # Tests that cannot run fail `make check`, after the others have run.
 lacking =
@@ -48,3 +52,5 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_symbols.c \
 	tests/unit/test_view.c \
 	tests/unit/unit.h
+
+include tests/fuzz/Makefile.inc

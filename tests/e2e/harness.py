@@ -12,6 +12,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SPCONVERT_BUILD", SOURCE)).resolve()
 SPCONVERT = BUILD / "spconvert"
+TOOLS = BUILD / "tests" / "tools"
 TESTDATA = SOURCE / "testdata"
 PROGRAMS = SOURCE / "tests" / "programs"
 CORPUS = Path(os.environ.get("SPCONVERT_CORPUS", SOURCE.parent / "shared" / "corpus"))
@@ -68,6 +69,11 @@ def holds(stack, *names):
     return any(stack[i:i + len(names)] == names for i in range(len(stack)))
 
 
+Thread = collections.namedtuple(
+    "Thread", "pid tid start end on_cpu off_cpu unknown name process_name")
+Sample = collections.namedtuple("Sample", "thread time weight cpu mode event unwind module stack")
+
+
 class Case(unittest.TestCase):
     """Each test works in a new folder, `self.dir`, which is also its HOME."""
 
@@ -109,6 +115,29 @@ class Case(unittest.TestCase):
     def warnings(self, *arguments, **options):
         """Returns each warning's message by its code."""
         return {w["code"]: w["message"] for w in self.report(*arguments, **options)["warnings"]}
+
+    def walk(self, path, *options):
+        """Returns the threads and the samples, as the library gives them; stacks are root first."""
+        threads, samples = [], []
+        for line in self.run_program(TOOLS / "list_samples", path, *options).out.split("\n")[:-1]:
+            kind, *fields = line.split("\t")
+            if kind == "thread":
+                threads.append(Thread(*map(int, fields[:7]), *fields[7:]))
+            else:
+                samples.append(Sample(threads[int(fields[0])], *map(int, fields[1:5]), *fields[5:8],
+                                      tuple(fields[8:])))
+        return threads, samples
+
+    def samples(self, recording, *options):
+        """Returns the samples of a path, or of a synth.Recording."""
+        if not isinstance(recording, (str, Path)):
+            recording = recording.write(self.dir / "synthetic.data")
+        return self.walk(recording, *options)[1]
+
+    def totals(self, *arguments, **options):
+        """Returns (samples, weight) for each event that has samples."""
+        return {event["name"]: (event["samples"], event["weight"])
+                for event in self.report(*arguments, **options)["events"] if event["samples"]}
 
     def compile(self, source, *flags, name=None, compiler="gcc"):
         """Builds a file of tests/programs, and returns the binary's path."""
