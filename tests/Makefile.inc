@@ -13,10 +13,15 @@ e2e_tests = \
 	tests/e2e/test_advice.py \
 	tests/e2e/test_batch.py \
 	tests/e2e/test_bootstrap.py \
+	tests/e2e/test_debug_info.py \
+	tests/e2e/test_finding.py \
+	tests/e2e/test_jit_names.py \
+	tests/e2e/test_kernel_names.py \
 	tests/e2e/test_libperf.py \
 	tests/e2e/test_library.py \
 	tests/e2e/test_open.py \
 	tests/e2e/test_stackpulse.py \
+	tests/e2e/test_symbol_tables.py \
 	tests/e2e/test_terminal.py \
 	tests/e2e/test_usage.py
 

@@ -53,7 +53,7 @@ void spc_elf_detach(int fd, Elf *elf)
 static void set_build_id(spc_build_id *id, spc_cursor bytes)
 {
     size_t size = spc_cursor_left(&bytes);
-    if (!bytes.overrun && size <= SPC_MAX_BUILD_ID) {
+    if (size && size <= SPC_MAX_BUILD_ID) {
         id->size = (uint8_t)size;
         memcpy(id->bytes, bytes.at, size);
     }

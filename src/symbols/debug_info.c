@@ -66,7 +66,7 @@ static spc_error *add_unit(struct indexing *indexing, Dwarf_Off offset, Dwarf_Of
 {
     struct unit_index *index = indexing->index;
     Dwarf_Die die;
-    if (!dwarf_offdie(indexing->reader.main.dwarf, offset, &die))
+    if (!dwarf_offdie(indexing->reader.main.dwarf, offset, &die) || dwarf_tag(&die) <= 0)
         return spc_dwarf_failure("debug information");
     SPC_TRY(spc_unit_ranges(&indexing->lookup, &die));
     if (!indexing->lookup.ranges.count)

@@ -123,23 +123,56 @@ static uint32_t number_of(Dwarf_Attribute *attribute, uint32_t otherwise)
                : otherwise;
 }
 
-static const char *name_of(Dwarf_Die *die)
+/* Moves to the DIE that this one completes. libdw 0.188 misreads DW_FORM_ref_sup. */
+static bool follow_origin(const spc_unit_lookup *lookup, Dwarf_Die *die)
 {
-    static const unsigned kinds[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
-    for (size_t i = 0; i < SPC_COUNT(kinds); i++) {
+    Dwarf_Attribute link;
+    if (!dwarf_attr(die, DW_AT_abstract_origin, &link) &&
+        !dwarf_attr(die, DW_AT_specification, &link))
+        return false;
+    if (link.form != DW_FORM_ref_sup4 && link.form != DW_FORM_ref_sup8)
+        return dwarf_formref_die(&link, die) != NULL;
+    spc_cursor value = spc_unit_raw_value(lookup->image, &link);
+    Dwarf *supplement = dwarf_getalt(dwarf_cu_getdwarf(die->cu));
+    return supplement &&
+           dwarf_offdie(supplement, spc_cursor_uint(&value, link.form == DW_FORM_ref_sup4 ? 4 : 8),
+                        die);
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    const char *text = dwarf_formstring(dwarf_attr(die, name, &attribute));
+    return text && *text ? text : NULL;
+}
+
+/* The linkage name is preferred, as it has the namespaces and the parameters. */
+static void describe(const spc_unit_lookup *lookup, Dwarf_Die die, struct spc_scope *scope)
+{
+    enum {
+        LONGEST_CHAIN = 16
+    };
+    const char *plain_name = NULL;
+    for (unsigned i = 0; i < LONGEST_CHAIN; i++) {
         Dwarf_Attribute attribute;
-        const char *name = dwarf_formstring(dwarf_attr_integrate(die, kinds[i], &attribute));
-        if (name && *name)
-            return name;
+        if (!scope->name && !(scope->name = text_of(&die, DW_AT_linkage_name)))
+            scope->name = text_of(&die, DW_AT_MIPS_linkage_name);
+        if (!scope->name && !plain_name)
+            plain_name = text_of(&die, DW_AT_name);
+        if (!scope->start_line)
+            scope->start_line = number_of(dwarf_attr(&die, DW_AT_decl_line, &attribute), 0);
+        if ((scope->name && scope->start_line) || !follow_origin(lookup, &die))
+            break;
     }
-    return NULL;
+    if (!scope->name)
+        scope->name = plain_name;
 }
 
 static spc_error *add_scope(spc_unit_lookup *lookup, Dwarf_Die *die, uint32_t parent)
 {
     Dwarf_Attribute attribute;
-    struct spc_scope scope = {parent, 1, name_of(die)};
-    scope.start_line = number_of(dwarf_attr_integrate(die, DW_AT_decl_line, &attribute), 0);
+    struct spc_scope scope = {parent, 1};
+    describe(lookup, *die, &scope);
     if (parent != SPC_NONE) {
         scope.depth += lookup->scopes.items[parent].depth;
         scope.call_file = number_of(dwarf_attr(die, DW_AT_call_file, &attribute), SPC_NONE);

@@ -11,7 +11,6 @@
 struct wanted {
     spc_unit_lookup *lookup;
     uint64_t id;
-    const spc_dwarf_image *image;
 };
 
 static uint64_t number_of(Dwarf_Die *die, unsigned name, unsigned gnu_name)
@@ -31,9 +30,9 @@ static spc_error *judge(spc_search *search, const char *path, const struct stat 
     SPC_TRY(spc_search_open_binary(search, path, status, &file));
     if (!spc_binary_section(file, ".debug_info.dwo"))
         return NULL;
-    SPC_TRY(spc_binary_dwarf_image(file, &wanted->image));
+    SPC_TRY(spc_binary_dwarf_image(file, &lookup->split.image));
     spc_dwarf_close(&lookup->split.handle);
-    SPC_TRY(spc_dwarf_open(wanted->image, &lookup->split.handle));
+    SPC_TRY(spc_dwarf_open(lookup->split.image, &lookup->split.handle));
     Dwarf_CU *unit = NULL;
     uint8_t type;
     while (dwarf_get_units(lookup->split.handle.dwarf, unit, &unit, NULL, &type, &lookup->root,
@@ -100,7 +99,7 @@ spc_error *spc_split_open(spc_unit_lookup *lookup)
     spc_cursor_bytes(&split->addresses,
                      number_of(&lookup->die, DW_AT_addr_base, DW_AT_GNU_addr_base));
     if (version >= 5) {
-        split->range_lists = spc_dwarf_image_section(wanted.image, ".debug_rnglists.dwo");
+        split->range_lists = spc_dwarf_image_section(split->image, ".debug_rnglists.dwo");
     } else {
         split->range_lists = spc_dwarf_image_section(lookup->image, ".debug_ranges");
         spc_cursor_bytes(&split->range_lists,
@@ -165,18 +164,10 @@ static spc_error *read_list_5(const spc_split_unit *split, spc_cursor *list, spc
     return NULL;
 }
 
-/* An offset or an index as it stands, since libdw would check it against a section it lacks. */
-static spc_cursor raw_value(const spc_split_unit *split, const Dwarf_Attribute *attribute)
-{
-    /* dwarf_attr() has checked that it starts in the unit, and the image pads each section. */
-    spc_cursor value = spc_cursor_make(attribute->valp, SPC_VARINT_MAX, false);
-    value.swap = split->addresses.swap;
-    return value;
-}
-
+/* libdw would check the attribute against a section that the .dwo file lacks. */
 static spc_cursor find_list(const spc_split_unit *split, const Dwarf_Attribute *attribute)
 {
-    spc_cursor list = split->range_lists, value = raw_value(split, attribute);
+    spc_cursor list = split->range_lists, value = spc_unit_raw_value(split->image, attribute);
     if (attribute->form != DW_FORM_rnglistx) {
         spc_cursor_bytes(&list, spc_cursor_uint(&value, split->offset_size));
         return list;

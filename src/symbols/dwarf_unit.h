@@ -37,6 +37,7 @@ typedef struct spc_unit {
 
 /* What the DIEs of a .dwo file need from their skeleton. */
 typedef struct spc_split_unit {
+    const spc_dwarf_image *image;
     spc_dwarf_handle handle;
     unsigned version;
     uint8_t address_size, offset_size;
@@ -74,6 +75,13 @@ struct spc_scope {
     uint32_t start_line;
     uint32_t call_file, call_line;
 };
+
+/* The bytes of an attribute's number. It starts in its unit, and an image pads each section. */
+static inline spc_cursor spc_unit_raw_value(const spc_dwarf_image *image,
+                                            const Dwarf_Attribute *attribute)
+{
+    return spc_cursor_make(attribute->valp, SPC_VARINT_MAX, image->binary->is_big_endian);
+}
 
 /* Replaces lookup->ranges with those of a DIE, less what the linker discarded. */
 spc_error *spc_unit_ranges(spc_unit_lookup *lookup, Dwarf_Die *die);

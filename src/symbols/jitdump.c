@@ -15,6 +15,7 @@
 
 /* V8 puts this in the header's padding. */
 #define V8_SIGNATURE 0xDEADBEEF
+#define V8_SPOILED_SIZE 16
 
 enum {
     RECORD_LOAD = 0,
@@ -32,6 +33,7 @@ struct spc_jitdump {
     int fd;
     bool is_big_endian;
     bool counts_cycles;
+    bool is_from_v8;
     uint64_t line_bias;
     uint64_t file_size;
     uint64_t position; /* Of the next record. */
@@ -45,6 +47,7 @@ struct spc_jitdump {
     const char *name; /* The rest describes the last LOAD. */
     struct extent line_record;
     spc_buffer line_bytes;
+    spc_buffer script;
     SPC_VEC(spc_jit_line) lines;
 };
 
@@ -91,8 +94,9 @@ static spc_error *read_file_header(spc_jitdump *dump, bool *is_jitdump)
     spc_cursor_u32(&header); /* The version. */
     dump->position = spc_cursor_u32(&header);
     uint32_t machine = spc_cursor_u32(&header);
+    dump->is_from_v8 = spc_cursor_u32(&header) == V8_SIGNATURE;
     /* V8 moves its line tables by the ELF header that `perf inject` once put before the code. */
-    if (spc_cursor_u32(&header) == V8_SIGNATURE)
+    if (dump->is_from_v8)
         dump->line_bias =
             machine == EM_386 || machine == EM_ARM ? sizeof(Elf32_Ehdr) : sizeof(Elf64_Ehdr);
     spc_cursor_bytes(&header, 12); /* The pid and the time. */
@@ -126,6 +130,7 @@ void spc_jitdump_close(spc_jitdump *dump)
     close(dump->fd);
     spc_buffer_free(&dump->window);
     spc_buffer_free(&dump->line_bytes);
+    spc_buffer_free(&dump->script);
     SPC_VEC_FREE(&dump->loads);
     SPC_VEC_FREE(&dump->lines);
     spc_map_free(&dump->load_of_index);
@@ -233,21 +238,67 @@ const char *spc_jitdump_name(const spc_jitdump *dump)
     return dump->name;
 }
 
+/* V8's names end in " SCRIPT:LINE:COLUMN". Leaves dump->script terminated, and empty otherwise. */
+static spc_error *extract_script(spc_jitdump *dump)
+{
+    const char *start = dump->is_from_v8 ? strrchr(dump->name, ' ') : NULL;
+    const char *end = start ? strrchr(start, ':') : NULL;
+    end = end ? memrchr(start, ':', (size_t)(end - start)) : NULL;
+    dump->script.size = 0;
+    if (end)
+        spc_buffer_append(&dump->script, start + 1, (size_t)(end - start) - 1);
+    spc_buffer_byte(&dump->script, 0);
+    return spc_buffer_check(&dump->script);
+}
+
+static bool starts_like_a_path(const char *text)
+{
+    for (size_t i = 0; i < V8_SPOILED_SIZE && text[i]; i++)
+        if (text[i] < ' ' || text[i] > '~')
+            return false;
+    return strlen(text) > sizeof(uint64_t);
+}
+
+/*
+ * V8 in Node 24 frees a script's name before it writes it, so the first bytes are the allocator's.
+ * The rest tells whether it is the function's own script. Returns NULL for any other such name.
+ */
+static const char *read_file_name(const spc_jitdump *dump, spc_cursor *table)
+{
+    const char *script = (const char *)dump->script.data;
+    spc_cursor as_script = *table;
+    const uint8_t *bytes = spc_cursor_bytes(&as_script, dump->script.size);
+    const char *file = spc_cursor_string(table);
+    if (!dump->is_from_v8 || strcmp(file, script) == 0 || starts_like_a_path(file))
+        return file;
+    size_t spoiled = SPC_MIN(V8_SPOILED_SIZE, dump->script.size - 1);
+    if (!*script || !bytes ||
+        memcmp(bytes + spoiled, script + spoiled, dump->script.size - spoiled) != 0)
+        return NULL;
+    *table = as_script;
+    return script;
+}
+
 static spc_error *parse_lines(spc_jitdump *dump, spc_cursor *table)
 {
     const spc_jit_placement *load = &dump->loads.items[dump->loads.count - 1];
     if (spc_cursor_u64(table) != load->address)
         return NULL;
+    SPC_TRY(extract_script(dump));
     spc_jit_line entry = {.file = ""};
     for (uint64_t count = spc_cursor_u64(table); count; count--) {
         uint64_t offset = spc_cursor_u64(table) - load->address - dump->line_bias;
         entry.line = spc_cursor_u32(table);
         spc_cursor_u32(table); /* The discriminator. */
-        const char *file = spc_cursor_string(table);
+        const char *file = read_file_name(dump, table);
         if (table->overrun)
             break;
-        if (strcmp(file, "\xff") != 0)
+        if (!file) { /* Its length is unknown too, so nothing after it can be read. */
+            entry = (spc_jit_line){entry.code_offset, 0, (const char *)dump->script.data};
+            count = 1;
+        } else if (strcmp(file, "\xff") != 0) {
             entry.file = file;
+        }
         if (offset >= entry.code_offset && offset < load->size) {
             entry.code_offset = offset;
             SPC_TRY(SPC_VEC_PUSH(&dump->lines, entry));

@@ -153,8 +153,8 @@ static bool is_better(const char *symbol, const char *other)
     /* On x86-64, a system call without arguments has one entry point for both ABIs. */
     if (spc_starts_with(symbol + 1, "__x64_") != spc_starts_with(other + 1, "__x64_"))
         return spc_starts_with(symbol + 1, "__x64_");
-    if ((symbol[0] == 'T') != (other[0] == 'T'))
-        return symbol[0] == 'T';
+    if ((symbol[0] == 't') != (other[0] == 't'))
+        return other[0] == 't';
     return spc_is_better_alias(symbol + 1, other + 1);
 }
 

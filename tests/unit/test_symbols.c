@@ -118,7 +118,7 @@ UNIT_TEST(kallsyms_reads_untidy_files_alike)
     for (size_t i = 0; i < SPC_COUNT(variants); i++) {
         spc_kallsyms table;
         read_kallsyms(variants[i], &table);
-        CU_ASSERT(spc_kallsyms_landmark(&table, "_text") == 0x1000);
+        CU_ASSERT(table.landmarks[SPC_LANDMARK_TEXT] == 0x1000);
         CU_ASSERT(is_text(kernel_name(&table, "", 0x11ff), "f"));
         CU_ASSERT(is_text(kernel_name(&table, "m", 0x900200), "g"));
         spc_kallsyms_free(&table);

@@ -1,0 +1,253 @@
+"""Inline frames, files and lines, in all the ways that DWARF is shipped."""
+import json
+import lzma
+import os
+import re
+import sys
+
+from harness import PROGRAMS, need
+from naming import UNWIND, NamingCase, line_of
+
+
+class Producers(NamingCase):
+    def check(self, *flags, **options):
+        self.assert_full_detail(self.profile(self.build(*flags, **options)))
+
+    def test_gcc_dwarf_4(self):
+        self.check("-gdwarf-4")
+
+    def test_gcc_dwarf_5_with_64_bit_offsets(self):
+        self.check("-gdwarf-5", "-gdwarf64")
+
+    def test_clang_without_aranges(self):
+        self.check("-gdwarf-5", compiler="clang")
+        self.assertNotRegex(self.run_program(need("readelf"), "-SW", "spin").out, "debug_aranges")
+
+    def test_clang_dwarf_4(self):
+        self.check("-gdwarf-4", compiler="clang")
+
+    def test_link_time_optimization(self):
+        self.check("-flto")
+
+    def test_zlib_sections(self):
+        self.check("-gz=zlib")
+
+    def test_old_zdebug_sections(self):
+        self.check("-Wl,--compress-debug-sections=zlib-gnu")
+
+    def test_zstd_sections(self):
+        self.check("-Wl,--compress-debug-sections=zstd")
+
+    def test_function_inside_a_function(self):
+        chains = self.chains("spin", self.profile(self.build("-DNESTED")))
+        self.assertIn(("mix", line_of("in mix")),
+                      {(chain[-1].name, chain[-1].line) for chain in chains.values()})
+
+    def test_lines_of_a_discarded_function_are_never_shown(self):
+        program = self.build("-DDISCARDED", "-ffunction-sections", "-Wl,--gc-sections")
+        levels = [level for chain in self.chains("spin", self.profile(program)).values()
+                  for level in chain]
+        self.assertEqual({level.name for level in levels} - {"main", "outer", "clock@plt"},
+                         {"leaf", "mix"})
+        self.assertLess(max(level.line for level in levels if level.name != "main"),
+                        line_of("void discarded"))
+
+
+class SplitDwarf(NamingCase):
+    def build_split(self, *flags, compiler="gcc"):
+        self.compile("spin.c", "-c", "-gsplit-dwarf", *flags, name="spin.o", compiler=compiler)
+        self.run_program(compiler, "spin.o", "-o", "spin")
+        return self.dir / "spin"
+
+    def test_each_compiler_and_version(self):
+        for compiler in "gcc", "clang":
+            for version in "-gdwarf-4", "-gdwarf-5":
+                with self.subTest(compiler=compiler, version=version):
+                    program = self.build_split(version, compiler=compiler)
+                    self.assert_full_detail(self.profile(program))
+
+    def test_moved_then_replaced_by_a_fifo(self):
+        recording = self.profile(self.build_split())
+        (self.dir / "moved").mkdir()
+        (self.dir / "spin.dwo").rename(self.dir / "moved" / "spin.dwo")
+        os.mkfifo(self.dir / "spin.dwo")
+        self.assertRegex(self.warnings(recording)["broken-debug-info"], "spin.dwo was not found")
+        self.assert_names_only(recording)
+        self.assert_full_detail(recording, "--debug-dir", "moved")
+
+    def test_from_another_build(self):
+        recording = self.profile(self.build_split())
+        self.compile("spin.c", "-c", "-gsplit-dwarf", "-Dmix=other", name="spin.o")
+        self.assertRegex(self.warnings(recording)["broken-debug-info"], "another build")
+        self.assert_names_only(recording)
+
+
+class SeparateFiles(NamingCase):
+    def test_debug_link(self):
+        program = self.build()
+        self.split_off_debug_file(program, self.dir / ".debug" / "symbols.dbg", link=True)
+        recording = self.profile(program)
+        self.assert_full_detail(recording)
+        self.assert_names_only(recording, "--symbols", "names")
+
+    def test_debug_link_without_a_build_id_goes_by_its_checksum(self):
+        program = self.build("-Wl,--build-id=none")
+        self.split_off_debug_file(program, self.dir / "spin.debug", link=True)
+        recording = self.profile(program)
+        self.assert_full_detail(recording)
+        other = self.build("-Wl,--build-id=none", "-Dleaf=other", name="other")
+        self.objcopy("--only-keep-debug", other, "spin.debug")
+        self.assert_nameless(recording)
+
+    def test_a_stripped_copy_in_the_cache_does_not_end_the_search(self):
+        program = self.build()
+        identity = self.build_id(program)
+        tree = self.dir / "debug" / ".build-id" / identity[:2]
+        self.split_off_debug_file(program, tree / f"{identity[2:]}.debug")
+        recording = self.profile(program)
+        program.unlink()
+        self.assert_nameless(recording)
+        self.assert_full_detail(recording, "--debug-dir", "debug")
+        self.assertIn("/.debug/", self.binary("/spin", recording, "--debug-dir", "debug")["file"])
+
+    def test_a_debug_file_without_its_binary(self):
+        for linker in "bfd", "gold", "lld":
+            with self.subTest(linker):
+                program = self.build(f"-fuse-ld={linker}")
+                self.split_off_debug_file(program, self.dir / "debug" / "spin.debug")
+                recording = self.profile("-N", program)
+                program.unlink()
+                self.assert_full_detail(recording, "--debug-dir", "debug")
+
+    def check_dwz(self, *flags):
+        program, twin = self.build(), self.build("-Douter=twin", name="twin")
+        (self.dir / "shared").mkdir()
+        self.run_program(need("dwz"), *flags, "-m", "shared/common.dwz", "-r", program, twin)
+        recording = self.profile(program)
+        self.assert_full_detail(recording)
+        (self.dir / "shared").rename(self.dir / "moved")
+        self.assertRegex(self.warnings(recording)["broken-debug-info"], "common.dwz was not found")
+        self.assert_names_only(recording)
+        self.assert_full_detail(recording, "--debug-dir", "moved")
+
+    def test_dwz(self):
+        self.check_dwz()
+
+    def test_dwz_in_the_standard_form(self):
+        if "--dwarf-5" not in self.run_program(need("dwz"), "--help", status=None).out:
+            self.skipTest("this dwz cannot write .debug_sup")
+        self.check_dwz("--dwarf-5")
+
+    def test_mini_debug_info(self):
+        if "lzma" not in self.spconvert("--version").out:
+            self.skipTest("spconvert was built without liblzma")
+        program, mini = self.build(), self.dir / "mini"
+        self.split_off_debug_file(program, mini)
+        self.objcopy("--strip-debug", mini)
+        mini.write_bytes(lzma.compress(mini.read_bytes()))
+        self.objcopy("--add-section", f".gnu_debugdata={mini}", program)
+        self.assert_names_only(self.profile(program))
+
+
+class Damage(NamingCase):
+    def spoil(self, section):
+        program = self.build()
+        self.objcopy("--dump-section", f"{section}=section", program)
+        contents = self.dir / "section"
+        contents.write_bytes(b"\xfe" * contents.stat().st_size)
+        self.objcopy("--update-section", f"{section}=section", program)
+        recording = self.profile(*UNWIND, program)
+        self.assertEqual(self.warning_codes(recording), {"broken-debug-info"})
+        return recording
+
+    def test_a_broken_line_table_costs_only_the_lines(self):
+        recording = self.spoil(".debug_line")
+        self.assert_mostly(self.folded(recording), "main", "outer", "leaf", "mix", least=0.1)
+        self.assertEqual({level.line for chain in self.chains("spin", recording).values()
+                          for level in chain}, {0})
+
+    def test_broken_units_leave_the_names(self):
+        self.assert_names_only(self.spoil(".debug_info"))
+
+    def test_broken_abbreviations_leave_the_names(self):
+        self.assert_names_only(self.spoil(".debug_abbrev"))
+
+
+class Resymbolizing(NamingCase):
+    def test_a_debug_file_that_arrives_later(self):
+        program = self.build()
+        self.split_off_debug_file(program, self.dir / "later" / "spin.debug")
+        self.spconvert(self.profile("-N", program), "-o", "early.spool")
+        program.unlink()
+        self.assert_nameless("early.spool", "--debug-dir", "later")
+        self.spconvert("early.spool", "--resymbolize", "--debug-dir", "later", "-o", "late.spool")
+        self.assert_full_detail("late.spool")
+
+    def test_names_stay_when_the_binary_is_gone_or_another(self):
+        program = self.build()
+        self.spconvert(self.profile("-N", "-B", program), "-o", "spin.spool", "--symbols", "names")
+        self.assert_full_detail("spin.spool", "--resymbolize")
+        self.build("-Dleaf=other", "-Dmix=another")
+        self.assert_names_only("spin.spool", "--resymbolize")
+        program.unlink()
+        self.assert_names_only("spin.spool", "--resymbolize")
+        self.assertEqual(self.warning_codes("spin.spool", "--resymbolize"), set())
+
+    def test_the_warning_goes_when_the_binary_comes(self):
+        program = self.build()
+        recording = self.profile("-N", program)
+        program.rename(self.dir / "aside")
+        self.spconvert(recording, "-o", "spin.spool")
+        self.assertEqual(self.warning_codes("spin.spool"), {"missing-binary"})
+        (self.dir / "aside").rename(program)
+        self.assert_full_detail("spin.spool", "--resymbolize")
+
+
+class Agreement(NamingCase):
+    """Each sampled address has the inline chain, files and lines that llvm-symbolizer gives."""
+
+    def theirs(self, binary, addresses):
+        segments = self.run_program(need("readelf"), "-lW", binary).out
+        base = int(re.search(r"LOAD +\w+ (\w+)", segments)[1], 16)
+        questions = "".join(f"{base + address:#x}\n" for address in addresses)
+        answers = self.run_program("llvm-symbolizer", "--output-style=JSON", "--no-demangle", "-e",
+                                   binary, input=questions.encode()).out.splitlines()
+        return [[(s["FunctionName"], s["FileName"], s["Line"])
+                 for s in reversed(json.loads(answer)["Symbol"])] for answer in answers]
+
+    @staticmethod
+    def comparable(chain):
+        """The outermost name is a symbol table's, which may have chosen another alias."""
+        return [(name if depth else "", os.path.normpath(file) if line else "", line)
+                for depth, (name, file, line, *_) in enumerate(chain)]
+
+    def check(self, binary, *command):
+        need("llvm-symbolizer")
+        recording = self.record("--call-graph", "dwarf,1024", *command,
+                                events=("-e", "cpu-clock:u", "-F", "4999"))
+        ours = self.chains(os.path.basename(binary), recording, "--no-demangle")
+        pairs = [(self.comparable(chain), self.comparable(other))
+                 for chain, other in zip(ours.values(), self.theirs(binary, ours))]
+        different = [pair for pair in pairs if pair[0] != pair[1]]
+        inlined = sum(len(other) > 1 for _, other in pairs)
+        print(f"# {len(pairs) - len(different)} of {len(pairs)} addresses agree; {inlined} inlined")
+        self.assertGreater(inlined, 30)
+        self.assertLessEqual(len(different), len(pairs) * 0.005, different[:3])
+
+    def test_cpython(self):
+        with open("/proc/self/maps") as maps:
+            library = re.search(r"/\S*libpython3\S*", maps.read())
+        binary = library[0] if library else os.path.realpath(sys.executable)
+        if ".debug_info" not in self.run_program(need("readelf"), "-SW", binary).out:
+            self.skipTest("the Python that runs the tests has no debug information")
+        self.check(binary, sys.executable, PROGRAMS / "mill.py", "1")
+
+    def test_cpp_from_gcc(self):
+        self.check(self.compile("containers.cpp", compiler="g++"), "./containers", "600")
+
+    def test_cpp_from_clang(self):
+        self.check(self.compile("containers.cpp", compiler="clang++"), "./containers", "600")
+
+    def test_rust(self):
+        self.rustc("words.rs")
+        self.check(self.dir / "words", "./words", "1500")

@@ -1,0 +1,165 @@
+"""Which file is taken for a recorded binary, and what is said when there is none."""
+import os
+import resource
+import shutil
+
+from harness import need
+from naming import CHAIN, UNWIND, NamingCase
+
+
+class ByBuildId(NamingCase):
+    def test_a_rebuilt_binary_is_found_in_the_cache(self):
+        recording = self.profile(self.build())
+        self.build("-Dleaf=other")
+        self.assert_full_detail(recording)
+        self.assertEqual(self.binary("/spin", recording)["match"], "build_id")
+
+    def test_a_rebuilt_binary_is_never_used(self):
+        recorded = self.build_id(self.build())
+        recording = self.profile("-N", *UNWIND, "./spin")
+        rebuilt = self.build_id(self.build("-Dleaf=other"))
+        self.assert_nameless(recording)
+        self.assertRegex(self.warnings(recording)["mismatched-binary"],
+                         f"/spin .*% of samples.*stacks short.*{rebuilt}.*{recorded}.*--symfs")
+        entry = self.binary("/spin", recording)
+        self.assertEqual((entry["match"], entry["file"]), ("mismatch", None))
+
+    def test_deleted_while_it_ran(self):
+        (self.dir / "copies").mkdir()
+        shutil.copy(self.build(), self.dir / "copies")
+        recording = self.profile("--buildid-mmap", "sh", "-c",
+                                 "exec 3<spin && rm spin && exec /proc/self/fd/3")
+        self.assertIn(b"spin (deleted)", recording.read_bytes())
+        self.assert_full_detail(recording, "--debug-dir", "copies")
+
+    def test_a_cut_binary_or_a_fifo(self):
+        program = self.build()
+        recording = self.profile("-N", program)
+        program.write_bytes(program.read_bytes()[:5000])
+        self.assert_nameless(recording)
+        self.assertEqual(self.warning_codes(recording), {"broken-binary"})
+        program.unlink()
+        os.mkfifo(program)
+        self.assertEqual(self.warning_codes(recording), {"missing-binary"})
+
+
+class Moved(NamingCase):
+    def record_and_move(self, folder, *options):
+        (self.dir / "bin").mkdir()
+        program = self.build(name="bin/spin")
+        recording = self.profile(*options, *UNWIND, program)
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(program, folder)
+        program.unlink()
+        return recording
+
+    def test_missing_lists_where_it_was_sought(self):
+        recording = self.record_and_move(self.dir / "nowhere", "-N")
+        entry = self.binary("/spin", recording, "--symfs", "root", "--debug-dir", "debug")
+        self.assertEqual(entry["match"], "missing")
+        identity = entry["build_id"]
+        self.assertLessEqual({f"root{self.dir}/bin/spin", f"{self.dir}/bin/spin", "debug/spin",
+                              f"{self.dir}/.debug/.build-id/{identity[:2]}/{identity[2:]}/elf"},
+                             set(entry["searched"]))
+        self.assertIn("missing-binary", self.warnings(recording))
+
+    def test_symfs(self):
+        recording = self.record_and_move(self.dir / f"root{self.dir}/bin", "-N")
+        self.assert_mostly(self.folded(recording, "--symfs", "root"), *CHAIN)
+
+    def test_debug_dir(self):
+        recording = self.record_and_move(self.dir / "files", "-N")
+        self.assert_mostly(self.folded(recording, "--debug-dir", "files"), *CHAIN)
+
+    def test_beside_the_recording(self):
+        self.assert_mostly(self.folded(self.record_and_move(self.dir, "-N")), *CHAIN)
+
+    def test_perf_archive(self):
+        recording = self.record_and_move(self.dir / "nowhere")
+        if self.run_program("perf", "archive", recording, status=None).returncode:
+            self.skipTest("`perf archive` does not work here")
+        shutil.rmtree(self.dir / ".debug")
+        (self.dir / "unpacked").mkdir()
+        self.run_program(need("tar"), "xf", "perf.data.tar.bz2", "-C", "unpacked")
+        for option in "--buildid-dir", "--debug-dir":
+            self.assert_mostly(self.folded(recording, option, "unpacked"), *CHAIN)
+
+    def test_a_copy_without_a_build_id_is_unverified(self):
+        recording = self.record_and_move(self.dir / f"root{self.dir}/bin", "-B")
+        self.assertEqual(self.binary("/spin", recording, "--symfs", "root")["match"], "unverified")
+
+
+class WithoutBuildIds(NamingCase):
+    def record_by_inode(self):
+        recording = self.profile("-B", "-N", self.build())
+        entry = self.binary("/spin", recording)
+        if entry["match"] != "inode":
+            self.skipTest(f"files here are matched as {entry['match']}, not by inode")
+        return recording
+
+    def test_by_inode(self):
+        self.assert_full_detail(self.record_by_inode())
+
+    def test_replaced(self):
+        recording = self.record_by_inode()
+        self.build("-Dleaf=other", name="new").rename(self.dir / "spin")
+        self.assert_nameless(recording)
+        self.assert_nameless(recording, "--debug-dir", self.dir)
+        self.assertRegex(self.warnings(recording)["mismatched-binary"], "replaced")
+
+    def test_rebuilt_into_the_same_inode_number(self):
+        recording = self.record_by_inode()
+        self.build("-Dleaf=other")
+        self.assert_nameless(recording)
+
+
+class Batches(NamingCase):
+    def test_inputs_that_share_a_path_keep_their_own_binaries(self):
+        for name in "one", "two":
+            self.profile(self.build(f"-Dleaf={name}"), name=f"{name}.data")
+        self.spconvert("one.data", "two.data", "-f", "folded", "-d", "out")
+        for name in "one", "two":
+            alone = self.spconvert(f"{name}.data", "-f", "folded", "-o", "-").out
+            self.assertEqual((self.dir / "out" / f"{name}.folded").read_text(), alone)
+            self.assertIn(f";{name};mix ", alone)
+
+    def test_more_binaries_than_descriptors(self):
+        program = self.compile("imports.c", "-fno-builtin", "-DMILLISECONDS=5")
+        for i in range(60):
+            shutil.copy(program, self.dir / f"copy{i}")
+        recording = self.profile("-N", *UNWIND, "sh", "-c", "for p in copy*; do ./$p; done")
+        report = self.report(recording, "-j", "2", preexec_fn=lambda: resource.setrlimit(
+            resource.RLIMIT_NOFILE, (24, 24)))
+        matches = [b["match"] for b in report["binaries"] if "/copy" in b["path"]]
+        self.assertGreater(len(matches), 40)
+        self.assertLessEqual(set(matches), {"build_id", "inode", "unverified"})
+        self.assertNotIn("broken-binary", {warning["code"] for warning in report["warnings"]})
+
+
+class Debuginfod(NamingCase):
+    def setUp(self):
+        super().setUp()
+        if "debuginfod" not in self.spconvert("--version").out:
+            self.skipTest("spconvert was built without debuginfod")
+        self.served = self.dir / "served"
+        self.program = self.build()
+        self.identity = self.build_id(self.program)
+        self.split_off_debug_file(self.program, self.served / "debuginfo")
+        self.recording = self.profile("-N", *UNWIND, self.program)
+        self.program.rename(self.served / "executable")
+        self.env.update(DEBUGINFOD_CACHE_PATH=str(self.dir / "downloads"), no_proxy="127.0.0.1")
+
+    def check(self, url):
+        self.env["DEBUGINFOD_URLS"] = url
+        self.assert_nameless(self.recording)
+        self.assertFalse((self.dir / "downloads").exists())
+        self.assert_mostly(self.folded(self.recording, "--debuginfod"), *CHAIN)
+        self.assert_full_detail(self.recording, "--debuginfod")
+
+    def test_file_url(self):
+        (self.dir / "site" / "buildid").mkdir(parents=True)
+        self.served.rename(self.dir / "site" / "buildid" / self.identity)
+        self.check(f"file://{self.dir}/site")
+
+    def test_no_server_is_named(self):
+        self.assertIn("DEBUGINFOD_URLS", self.spconvert(self.recording, "--debuginfod").err)

@@ -1,0 +1,180 @@
+"""Names from ELF symbol tables, whatever linked the binary."""
+import re
+
+from harness import PROGRAMS, need, share
+from naming import CHAIN, UNWIND, NamingCase, named, names_in, need_x86_64
+from synth import MS, USER, Recording
+
+
+class Layouts(NamingCase):
+    def check(self, *flags):
+        recording = self.profile(*UNWIND, self.build(*flags))
+        self.assert_mostly(self.folded(recording), *CHAIN)
+        self.assert_full_detail(recording)
+
+    def test_bfd(self):
+        self.check("-fuse-ld=bfd")
+
+    def test_gold(self):
+        self.check("-fuse-ld=gold")
+
+    def test_lld(self):
+        self.check("-fuse-ld=lld")
+
+    def test_mold(self):
+        self.check("-fuse-ld=mold")
+
+    def test_not_pie(self):
+        self.check("-no-pie")
+
+    def test_static(self):
+        self.check("-static")
+
+    def test_static_pie(self):
+        self.check("-static-pie")
+
+    def test_large_pages(self):
+        self.check("-fuse-ld=lld", "-Wl,-z,max-page-size=0x10000")
+
+    def test_base_is_not_zero(self):
+        self.check("-fuse-ld=lld", "-pie", "-Wl,--image-base=0x12340000")
+
+    def test_two_executable_segments(self):
+        self.check("-DFAR", "-Wl,--section-start=.far=0x900000")
+        segments = self.run_program(need("readelf"), "-lW", "spin").out
+        self.assertEqual(len(re.findall(r"LOAD.* R E ", segments)), 2)
+
+
+class Stubs(NamingCase):
+    def check(self, *flags, expected=("labs@plt", "strlen@plt")):
+        need_x86_64()
+        program = self.build("-fno-builtin", *flags, source="imports.c", name="imports")
+        recording = self.record(program, events=("-e", "cpu-clock:u", "-F", "9999"))
+        stacks = self.folded(recording)
+        stubs = {name for name in names_in(stacks) if "plt" in name} - {"clock@plt"}
+        own = {chain[0].name for chain in self.chains("imports", recording).values()}
+        self.assertTrue(stubs & set(expected), stacks)
+        if "-static" not in flags:
+            self.assertLessEqual(stubs & own, set(expected))
+        self.assertLess(share(stacks, lambda stack: stack[-1].startswith("imports+")), 0.005)
+
+    def test_lazy(self):
+        self.check("-Wl,-z,lazy")
+
+    def test_bound_now(self):
+        self.check("-Wl,-z,now")
+
+    def test_indirect_branch_tracking(self):
+        self.check("-fcf-protection", "-Wl,-z,ibtplt")
+
+    def test_lld(self):
+        self.check("-fuse-ld=lld")
+
+    def test_mold(self):
+        self.check("-fuse-ld=mold")
+
+    def test_function_chosen_at_start_in_a_static_program(self):
+        self.check("-static", expected=("strlen@plt",))
+
+
+class Choices(NamingCase):
+    def test_aliases_labels_and_missing_sizes(self):
+        need_x86_64()
+        stacks = self.folded(self.profile(self.compile("labels.c")))
+        hot = {stack[-1] for stack, weight in stacks.items() if weight > sum(stacks.values()) / 10}
+        self.assertEqual({re.sub("0x.*", "", name) for name in hot},
+                         {"unsized", "crunch", "labels+"})
+
+    def test_a_stripped_function_is_one_frame(self):
+        program = self.build()
+        start = self.address_of("leaf", program)
+        self.objcopy("--strip-all", program)
+        recording = self.profile(program)
+        self.assert_mostly(self.folded(recording), f"spin+{start:#x}")
+        self.assertEqual(self.warning_codes(recording), set())
+
+    def test_exported_names_do_not_spread_over_static_functions(self):
+        recording = self.profile(*UNWIND, self.build("-rdynamic", "-s"))
+        stacks = self.folded(recording)
+        self.assert_mostly(stacks, "main", "outer")
+        self.assert_nameless(recording)
+
+
+class Vdso(NamingCase):
+    def names(self, *addresses, **options):
+        recording = Recording()
+        recording.mmap(10, 0x7f0000000000, 0x4000, "[vdso]", **options)
+        for number, address in enumerate(addresses, 1):
+            recording.sample(10, number * MS, [USER, 0x7f0000000000 + address])
+        recording.write(self.dir / "perf.data")
+        return names_in(self.folded("perf.data", "--debug-dir", "files"))
+
+    def test_another_kernels_is_not_taken_for_ours(self):
+        self.assertEqual(named(self.names(*range(0, 0x2000, 64))), set())
+
+    def test_a_body_behind_a_jump_has_its_name(self):
+        need_x86_64()
+        (self.dir / "files").mkdir()
+        vdso = self.compile("thunk.c", "-shared", "-nostdlib", "-Wl,--build-id=0x" + "ab" * 20,
+                            name="files/vdso")
+        body = self.address_of("body", vdso)
+        self.objcopy("--strip-all", vdso)
+        self.assertEqual(self.names(body + 1, build_id=b"\xab" * 20), {"__vdso_clock_gettime"})
+
+
+class Levels(NamingCase):
+    def test_a_full_spool_exports_each_level_like_a_direct_conversion(self):
+        recording = self.profile(*UNWIND, self.build())
+        self.spconvert(recording, "-o", "full.spool")
+        for level in "names", "none":
+            self.assertEqual(self.folded("full.spool", "--symbols", level),
+                             self.folded(recording, "--symbols", level))
+        self.assert_names_only(recording, "--symbols", "names")
+        self.assert_nameless(recording, "--symbols", "none")
+
+    def test_a_spool_needs_no_binaries(self):
+        self.spconvert(self.profile("-N", self.build()), "-o", "spin.spool")
+        (self.dir / "spin").unlink()
+        self.assert_full_detail("spin.spool")
+
+    def test_threads_do_not_change_the_spool(self):
+        recording = self.profile(*UNWIND, self.compile("containers.cpp", compiler="g++"))
+        for jobs in "1", "5":
+            self.spconvert(recording, "-j", jobs, "-o", f"{jobs}.spool")
+        self.assertEqual((self.dir / "1.spool").read_bytes(), (self.dir / "5.spool").read_bytes())
+
+
+class Demangling(NamingCase):
+    def setUp(self):
+        super().setUp()
+        if "libiberty" not in self.spconvert("--version").out:
+            self.skipTest("spconvert was built without libiberty")
+
+    def test_cpp_with_a_very_long_name(self):
+        recording = self.profile(*UNWIND, self.compile("containers.cpp", compiler="clang++"))
+        numbers = ", ".join(map(str, range(300)))
+        sequence = f"std::integer_sequence<int, {numbers}>"
+        self.assert_mostly(self.folded(recording), f"shop::count_stock<{sequence} >({sequence})",
+                           "shop::Scale::weigh(unsigned long) const", least=0.05)
+        self.assertIn("_ZNK4shop5Scale5weighEm", names_in(self.folded(recording, "--no-demangle")))
+
+    def check_rust(self, scheme, method):
+        self.env["RUSTC_BOOTSTRAP"] = "1"
+        self.rustc("words.rs", "-Zunstable-options", f"-Csymbol-mangling-version={scheme}")
+        stacks = self.folded(self.profile("./words"))
+        self.assert_mostly(stacks, "words::text::scramble", method, least=0.05)
+        self.assertEqual([name for name in names_in(stacks) if re.match("_R|_ZN", name)], [])
+
+    def test_rust_legacy(self):
+        self.check_rust("legacy", "words::text::Mixer<u64>::stir")
+
+    def test_rust_v0(self):
+        self.check_rust("v0", "<words::text::Mixer<u64>>::stir")
+
+
+class Go(NamingCase):
+    def test_names_and_inline_frames(self):
+        self.run_program(need("go"), "build", "-o", "stir", PROGRAMS / "stir.go")
+        stacks = self.folded(self.profile("-g", "./stir"))
+        self.assert_mostly(stacks, "main.stir", "main.mix", least=0.1)
+        self.assert_mostly(stacks, "main.stir")
