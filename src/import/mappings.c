@@ -94,6 +94,13 @@ static spc_error *map_file(spc_import *import, spc_image *image, const spc_perf_
         return spc_jit_announce(import, image, mapping->object->def.path);
     if (!mmap->is_executable)
         return NULL;
+    /* With data mappings recorded, the first one is the loader's of the whole file. */
+    if (!mapping->object->is_mapped_as_code && mapping->object->module == SPC_NONE) {
+        mapping->object->def.map_start = def.map_start;
+        mapping->object->def.map_size = def.map_size;
+        mapping->object->def.map_offset = def.map_offset;
+    }
+    mapping->object->is_mapped_as_code = true;
     if (!image->executable && path[0] == '/')
         image->executable = mapping->object;
     image->has_python |= spc_starts_with(name, "python") || spc_starts_with(name, "libpython");

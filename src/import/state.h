@@ -19,6 +19,7 @@ typedef struct spc_object {
     const char *recorded_path; /* As the table of build ids spells it. */
     uint32_t module;           /* SPC_NONE until it is in the spool. */
     bool was_sought;
+    bool is_mapped_as_code;
     spc_binary *binary;
     struct spc_image *owner; /* Of anonymous memory: the image that mapped it. */
 } spc_object;
