@@ -27,6 +27,8 @@ libinternal_la_SOURCES += \
 	src/export/perfetto_schedule.c \
 	src/export/perfetto_tracks.c \
 	src/export/pprof.c \
+	src/export/pprof.h \
+	src/export/pprof_code.c \
 	src/export/print.c \
 	src/export/print.h \
 	src/export/protobuf.c \
@@ -44,4 +46,5 @@ libinternal_la_SOURCES += \
 	src/export/view_names.c \
 	src/export/view_parts.h \
 	src/export/view_python.c \
+	src/export/view_walk.c \
 	src/export/writers.h

@@ -1,6 +1,8 @@
 /* The Firefox Profiler's processed format, version 60: the first with shared tables. */
 #include "export/firefox.h"
 
+#include "base/parallel.h"
+
 enum {
     MILLISECOND = 1000000,
     MAX_VISIBLE_THREADS = 15,
@@ -184,16 +186,22 @@ static spc_error *write_meta(const spc_firefox *profile)
     return NULL;
 }
 
+/* Only the first of these two uses the sink, and only the second changes the profile. */
+static spc_error *write_tables_or_collect(void *profile, size_t index, unsigned worker)
+{
+    (void)worker;
+    return index == 0 ? spc_firefox_write_tables(profile) : spc_firefox_collect(profile);
+}
+
 static spc_error *write_profile(spc_firefox *profile)
 {
     spc_buffer *out = &profile->sink->buffer;
     choose_units(profile);
     SPC_TRY(spc_firefox_number_stacks(profile));
-    SPC_TRY(spc_firefox_collect(profile));
     spc_buffer_byte(out, '{');
-    SPC_TRY(write_meta(profile));
+    SPC_TRY(spc_parallel_for(profile->view->options->jobs, 2, write_tables_or_collect, profile));
     spc_buffer_byte(out, ',');
-    SPC_TRY(spc_firefox_write_tables(profile));
+    SPC_TRY(write_meta(profile));
     spc_buffer_byte(out, ',');
     SPC_TRY(spc_firefox_write_threads(profile));
     spc_buffer_text(out, "}\n");
@@ -212,10 +220,15 @@ spc_error *spc_export_firefox(const spc_view *view, spc_sink *sink)
         .cpu_event = SPC_NONE,
         .interval = MILLISECOND,
         .units = calloc(view->model->events.count, sizeof *profile.units),
+        .first_keys = calloc(view->model->events.count, sizeof *profile.first_keys),
         .busiest_thread = spc_view_busiest_thread(view),
     };
-    spc_error *error = profile.units ? write_profile(&profile) : spc_no_memory();
+    spc_error *error =
+        profile.units && profile.first_keys ? write_profile(&profile) : spc_no_memory();
     free(profile.units);
+    free(profile.first_keys);
+    spc_buffer_free(&profile.key_text);
+    SPC_VEC_FREE(&profile.key_bounds);
     free(profile.stack_rows);
     SPC_VEC_FREE(&profile.tracks);
     free(profile.main_tracks);

@@ -73,6 +73,11 @@ typedef struct spc_firefox {
     spc_map other_tracks;
     uint32_t busiest_thread;
     spc_columns columns;
+
+    /* The fixed parts of tracepoints' markers. Each lies between two bounds. */
+    spc_buffer key_text;
+    SPC_VEC(size_t) key_bounds;
+    uint32_t *first_keys; /* For each event, its first bound, plus one. */
 } spc_firefox;
 
 /* firefox_stacks.c */

@@ -53,17 +53,35 @@ static void write_count(spc_buffer *out, const char *lead, uint64_t count)
     write_value(out, SPC_FIELD_UNSIGNED, &(spc_field_value){count});
 }
 
+/* The text before each of a tracepoint's values is the same every time, so it is made once. */
+static spc_error *prepare_keys(spc_firefox *profile, uint32_t index)
+{
+    const spc_event_def *event = &profile->view->model->events.items[index];
+    spc_buffer *text = &profile->key_text;
+    profile->first_keys[index] = (uint32_t)profile->key_bounds.count + 1;
+    SPC_TRY(SPC_VEC_PUSH(&profile->key_bounds, text->size));
+    spc_json_string(text, "{\"type\":", event->name);
+    SPC_TRY(SPC_VEC_PUSH(&profile->key_bounds, text->size));
+    for (uint32_t i = 0; i < event->field_count; i++) {
+        spc_buffer_text(text, ",\"");
+        write_key(text, event->fields[i].name);
+        spc_buffer_text(text, "\":");
+        SPC_TRY(SPC_VEC_PUSH(&profile->key_bounds, text->size));
+    }
+    return spc_buffer_check(text);
+}
+
 static void write_tracepoint(spc_buffer *out, const spc_firefox *profile, const spc_entry *entry)
 {
     const spc_event_def *event = &profile->view->model->events.items[entry->event];
-    spc_json_string(out, "{\"type\":", event->name);
+    const size_t *bounds = &profile->key_bounds.items[profile->first_keys[entry->event] - 1];
+    spc_buffer_append(out, profile->key_text.data + bounds[0], bounds[1] - bounds[0]);
     spc_cursor fields = spc_entry_fields(entry);
     spc_field_value value;
     for (uint32_t i = 0;
          i < event->field_count && spc_field_read(&fields, event->fields[i].type, &value); i++) {
-        spc_buffer_text(out, ",\"");
-        write_key(out, event->fields[i].name);
-        spc_buffer_text(out, "\":");
+        spc_buffer_append(out, profile->key_text.data + bounds[i + 1],
+                          bounds[i + 2] - bounds[i + 1]);
         write_value(out, event->fields[i].type, &value);
     }
     if (entry->weight != 1)
@@ -105,6 +123,8 @@ spc_error *spc_firefox_add_marker(spc_firefox *profile, spc_track *track, const 
     uint32_t name = entry->kind == SPC_ENTRY_LOSS ? SPC_STRING_LOSS : SPC_STRING_THROTTLE;
     if (entry->kind == SPC_ENTRY_SAMPLE) {
         name = SPC_STRING_FIRST_EVENT + entry->event;
+        if (!profile->first_keys[entry->event])
+            SPC_TRY(prepare_keys(profile, entry->event));
         write_tracepoint(&columns[SPC_MARKER_DATA].tail, profile, entry);
     } else {
         track->has_incidents = true;

@@ -136,6 +136,13 @@ static spc_error *add_entry(void *context, const spc_entry *entry)
     return add_sample(profile, thread, entry);
 }
 
+static void prefetch_rows(void *context, const uint32_t *stacks, size_t count)
+{
+    const spc_firefox *profile = context;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&profile->stack_rows[stacks[i]]);
+}
+
 static int compare_tracks(const void *left, const void *right)
 {
     const spc_track *a = left, *b = right;
@@ -149,7 +156,7 @@ spc_error *spc_firefox_collect(spc_firefox *profile)
     profile->main_tracks = calloc(profile->view->model->threads.count, sizeof(uint32_t));
     if (!profile->main_tracks)
         return spc_no_memory();
-    SPC_TRY(spc_view_each(profile->view, add_entry, profile));
+    SPC_TRY(spc_view_each_prefetched(profile->view, prefetch_rows, add_entry, profile));
     SPC_VEC_SORT(&profile->tracks, compare_tracks);
     return NULL;
 }

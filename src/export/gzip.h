@@ -15,7 +15,7 @@ typedef enum spc_texture {
 
 typedef struct spc_gzip spc_gzip;
 
-/* `write` is called on the caller's thread alone. */
+/* `write` is called only from within the calls below, on their thread. */
 spc_error *spc_gzip_create(unsigned jobs, spc_write_fn *write, void *context, spc_gzip **out);
 
 /* Takes the bytes of `block`, and leaves it empty. */

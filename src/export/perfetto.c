@@ -230,7 +230,7 @@ static spc_error *write_trace(spc_perfetto *trace)
     write_trace_clock(trace);
     start_sequence(trace, &trace->general, SPC_NONE);
     SPC_TRY(spc_perfetto_describe_threads(trace));
-    SPC_TRY(spc_view_each(trace->view, write_entry, trace));
+    SPC_TRY(spc_view_each_prefetched(trace->view, spc_perfetto_prefetch, write_entry, trace));
     return spc_perfetto_end_schedules(trace);
 }
 

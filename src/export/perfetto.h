@@ -84,6 +84,8 @@ static inline uint32_t spc_context_id(const spc_entry *entry)
 void spc_perfetto_intern(spc_perfetto *trace, spc_sequence *sequence, const spc_entry *entry,
                          uint32_t thread);
 
+spc_prefetch_fn spc_perfetto_prefetch;
+
 /* perfetto_tracks.c */
 
 /* Perfetto has no unknown id, so one stands in that Linux never gives. */

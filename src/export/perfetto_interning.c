@@ -77,6 +77,21 @@ static inline bool is_new(const spc_perfetto *trace, spc_sequence *sequence, spc
     return true;
 }
 
+/* Other events' stacks are mostly few, so this guesses that all are the main event's. */
+void spc_perfetto_prefetch(void *context, const uint32_t *stacks, size_t count)
+{
+    const spc_perfetto *trace = context;
+    const uint8_t *interned = trace->sequences[trace->view->main_event].interned;
+    uint32_t fresh[SPC_VIEW_BATCH];
+    size_t fresh_count = 0;
+    for (size_t i = 0; interned && i < count; i++) {
+        size_t bit = trace->first_bits[SPC_INTERNED_STACK] + stacks[i];
+        fresh[fresh_count] = stacks[i];
+        fresh_count += !(interned[bit / 8] >> bit % 8 & 1);
+    }
+    spc_view_prefetch_stacks(trace->view, fresh, fresh_count);
+}
+
 static size_t begin_item(spc_buffer *out, unsigned table, uint64_t id)
 {
     size_t item = spc_proto_begin(out, table);

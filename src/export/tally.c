@@ -55,12 +55,34 @@ static spc_error *count_entry(void *context, const spc_entry *entry)
     return NULL;
 }
 
+static void prefetch_rows(void *context, const uint32_t *stacks, size_t count)
+{
+    const struct counter *counter = context;
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&counter->first_rows[stacks[i]]);
+    for (size_t i = 0; i < count; i++)
+        if (counter->first_rows[stacks[i]])
+            __builtin_prefetch(&counter->tally->items[counter->first_rows[stacks[i]] - 1]);
+}
+
 spc_error *spc_tally_count(const spc_view *view, uint32_t event, spc_tally *tally)
 {
     struct counter counter = {event, tally, calloc(view->node_count + 1, sizeof(uint32_t))};
-    spc_error *error =
-        counter.first_rows ? spc_view_each(view, count_entry, &counter) : spc_no_memory();
+    spc_error *error = counter.first_rows
+                           ? spc_view_each_prefetched(view, prefetch_rows, count_entry, &counter)
+                           : spc_no_memory();
     free(counter.first_rows);
     spc_map_free(&counter.further_rows);
     return error;
+}
+
+void spc_tally_prefetch(const spc_view *view, const spc_tally *tally, size_t row)
+{
+    if (row % SPC_VIEW_BATCH)
+        return;
+    uint32_t stacks[SPC_VIEW_BATCH];
+    size_t count = SPC_MIN(tally->count - row, SPC_VIEW_BATCH);
+    for (size_t i = 0; i < count; i++)
+        stacks[i] = tally->items[row + i].stack;
+    spc_view_prefetch_stacks(view, stacks, count);
 }

@@ -275,16 +275,3 @@ void spc_view_destroy(spc_view *view)
     spc_strings_free(&view->strings);
     free(view);
 }
-
-spc_error *spc_view_next(const spc_view *view, spc_scan *scan, const spc_entry **out)
-{
-    spc_entry *entry;
-    do
-        SPC_TRY(spc_scan_next(scan, &entry));
-    while (entry && !view->selection.is_everything &&
-           !spc_selection_apply(&view->selection, entry));
-    if (view->shown_stacks && entry && spc_entry_has_stack(entry))
-        entry->stack = view->shown_stacks[entry->stack];
-    *out = entry;
-    return NULL;
-}

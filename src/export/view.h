@@ -85,10 +85,20 @@ void spc_view_destroy(spc_view *view);
 /* Like spc_scan_next(), but gives selected entries alone, clipped, with the view's stacks. */
 spc_error *spc_view_next(const spc_view *view, spc_scan *scan, const spc_entry **out);
 
+#define SPC_VIEW_BATCH 32
+
 typedef spc_error *spc_entry_fn(void *context, const spc_entry *entry);
+typedef void spc_prefetch_fn(void *context, const uint32_t *stacks, size_t count);
 
 /* A writer's pass: visits what spc_view_next() gives, and reports progress. */
 spc_error *spc_view_each(const spc_view *view, spc_entry_fn *visit, void *context);
+
+/* Likewise, but first shows `prefetch` up to SPC_VIEW_BATCH of the stacks that come next. */
+spc_error *spc_view_each_prefetched(const spc_view *view, spc_prefetch_fn *prefetch,
+                                    spc_entry_fn *visit, void *context);
+
+/* Brings whole stacks into the cache, side by side so that the misses overlap. Uses up `stacks`. */
+void spc_view_prefetch_stacks(const spc_view *view, uint32_t *stacks, size_t count);
 
 static inline const char *spc_view_text(const spc_view *view, uint32_t string)
 {

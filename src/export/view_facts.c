@@ -55,24 +55,3 @@ uint64_t spc_event_interval(const spc_event_def *event)
         return 1000000000 / event->frequency;
     return event->flags & SPC_EVENT_IN_NANOSECONDS ? event->period : 0;
 }
-
-static spc_error *visit_entries(const spc_view *view, spc_scan *scan, spc_entry_fn *visit,
-                                void *context)
-{
-    for (;;) {
-        const spc_entry *entry;
-        SPC_TRY(spc_view_next(view, scan, &entry));
-        if (!entry)
-            return NULL;
-        SPC_TRY(visit(context, entry));
-    }
-}
-
-spc_error *spc_view_each(const spc_view *view, spc_entry_fn *visit, void *context)
-{
-    spc_scan *scan;
-    SPC_TRY(spc_scan_create(view->reader, view->options, "writing", &scan));
-    spc_error *error = visit_entries(view, scan, visit, context);
-    spc_scan_destroy(scan);
-    return error;
-}

@@ -7,12 +7,12 @@ enum role {
     ROLE_CODE,      /* Always shown. */
     ROLE_PYTHON,    /* Likewise. */
     ROLE_MACHINERY, /* Hidden below a Python frame. */
-    ROLE_UNNAMED    /* The interpreter's; hidden between two Python frames. */
+    ROLE_PASSAGE    /* Dispatch or unnamed: hidden between two Python frames. */
 };
 
 /* What one of the model's nodes turns into, beside `shown_stacks`. */
 struct outcome {
-    uint32_t if_python_follows; /* Without the unnamed frames since the last Python frame. */
+    uint32_t if_python_follows; /* Without the passages since the last Python frame. */
     bool is_in_python;
 };
 
@@ -24,51 +24,39 @@ struct hider {
     spc_map nodes;
 };
 
+/* `prefixes` has a space after each. */
+static bool starts_with_any(const char *name, const char *prefixes)
+{
+    for (const char *end; (end = strchr(prefixes, ' ')); prefixes = end + 1)
+        if (strncmp(name, prefixes, (size_t)(end - prefixes)) == 0)
+            return true;
+    return false;
+}
+
 /* Whether a function of the interpreter only evaluates bytecode or passes a call on. */
 static bool is_machinery(const char *name)
 {
-    static const char *const prefixes[] = {
-        "_PyEval_Eval",
-        "_PyEval_Vector",
-        "PyEval_Eval",
-        "_PyEvalFrame",
-        "_PyEval_Frame",
-        "_PyFrame_",
-        "_TAIL_CALL_",
-        "py_trampoline_",
-        "_Py_trampoline_",
-        "PyObject_Call",
-        "_PyObject_Call",
-        "_PyObject_FastCall",
-        "_PyObject_MakeTpCall",
-        "_PyFunction_FastCall",
-        "PyCFunction_Call",
-        "cfunction_",
-        "object_vacall",
-        "callmethod",
-        "slot_tp_call",
-        "slot_tp_init",
-        "slot_tp_new",
-        "type_call",
-        "wrapperdescr_call",
-        "wrapperdescr_raw_call",
-        "wrap_init",
-        "call_function",
-        "do_call_core",
-        "gen_send_ex",
-        "gen_iternext",
-        "PyGen_am_send",
-        "run_eval_code_obj",
-        "run_mod",
-        "_PyThreadState_PopFrame",
-        "_PyThreadState_PushFrame",
-        "initialize_locals",
-        "clear_thread_frame",
-    };
-    for (size_t i = 0; i < SPC_COUNT(prefixes); i++)
-        if (spc_starts_with(name, prefixes[i]))
-            return true;
-    return strstr(name, "vectorcall") || strstr(name, "Vectorcall") || strstr(name, "VectorCall");
+    static const char evaluation[] =
+        "_PyEval_Eval PyEval_Eval _PyEval_Vector _TAIL_CALL_ run_mod run_eval_code_obj "
+        "gen_send_ex gen_iternext PyGen_am_send ";
+    static const char frames[] =
+        "_PyEvalFrame _PyEval_Frame _PyFrame_ _PyThreadState_PushFrame _PyThreadState_PopFrame "
+        "initialize_locals clear_thread_frame ";
+    static const char trampolines[] = "py_trampoline_ _Py_trampoline_ PyUnstable_Code_GetExtra ";
+    static const char calls[] =
+        "PyObject_Call _PyObject_Call _PyObject_FastCall _PyObject_MakeTpCall _PyFunction_FastCall "
+        "PyCFunction_Call cfunction_ object_vacall callmethod call_function do_call_core "
+        "type_call slot_ wrapperdescr_call wrapperdescr_raw_call wrap_init ";
+    return starts_with_any(name, evaluation) || starts_with_any(name, frames) ||
+           starts_with_any(name, trampolines) || starts_with_any(name, calls) ||
+           strstr(name, "vectorcall") || strstr(name, "Vectorcall") || strstr(name, "VectorCall");
+}
+
+/* Whether it applies an operator or finds an attribute, which may be written in Python. */
+static bool is_dispatch(const char *name)
+{
+    return starts_with_any(name, "PyNumber_ PyObject_ _PyObject_ PySequence_ PyIter_ binary_op "
+                                 "binary_iop do_richcompare property_descr_ ");
 }
 
 static const char *name_of(const spc_view *view, uint32_t frame)
@@ -99,9 +87,9 @@ static enum role role_of(const struct hider *hider, uint32_t frame)
     if (module == SPC_NONE || !hider->is_interpreter[module])
         return ROLE_CODE;
     const char *name = name_of(hider->view, frame);
-    if (!*name)
-        return ROLE_UNNAMED;
-    return is_machinery(name) ? ROLE_MACHINERY : ROLE_CODE;
+    if (is_machinery(name))
+        return ROLE_MACHINERY;
+    return !*name || is_dispatch(name) ? ROLE_PASSAGE : ROLE_CODE;
 }
 
 static spc_error *add_node(struct hider *hider, uint32_t parent, uint32_t frame, uint32_t *id)
@@ -134,7 +122,7 @@ static spc_error *reshape_node(struct hider *hider, size_t index)
     if (role == ROLE_MACHINERY)
         return NULL;
     SPC_TRY(add_node(hider, *shown, node->frame, shown));
-    if (role == ROLE_UNNAMED)
+    if (role == ROLE_PASSAGE)
         return NULL;
     return add_node(hider, outcome->if_python_follows, node->frame, &outcome->if_python_follows);
 }

@@ -195,18 +195,22 @@ UNIT_TEST(python_stacks_lose_only_the_interpreter)
     uint32_t foreign = add_named(&f, extension, "ufunc_vectorcall", 0);
     uint32_t unnamed = add_frame(&f, python, 0x99, (spc_symbol_def){0}, NULL);
     SAMPLE(&f, 1, call, outer, eval, call, unnamed, inner, eval);
-    SAMPLE(&f, 2, call, outer, eval, inner);
+    uint32_t add = add_named(&f, python, "PyNumber_Add", 0);
+    SAMPLE(&f, 2, call, outer, eval, add, inner);
+    SAMPLE(&f, 32, outer, eval, add);
     SAMPLE(&f, 4, call, outer, eval, unnamed, sort, unnamed, call, inner, eval, unnamed);
     SAMPLE(&f, 8, call, outer, eval, call, foreign);
     SAMPLE(&f, 16, call, eval);
     expect_folded(&f, "t;PyObject_Vectorcall;_PyEval_EvalFrameDefault 16\n"
                       "t;PyObject_Vectorcall;outer;inner 3\n"
                       "t;PyObject_Vectorcall;outer;list_sort;inner;embedder+0x99 4\n"
-                      "t;PyObject_Vectorcall;outer;ufunc_vectorcall 8\n");
+                      "t;PyObject_Vectorcall;outer;ufunc_vectorcall 8\n"
+                      "t;outer;PyNumber_Add 32\n");
     REQUIRE_OK(spc_options_set(f.options, "python-native", NULL));
     spc_buffer text = {0};
     export_bytes(&f, "folded", &text);
-    CU_ASSERT(strstr((char *)text.data, ";outer;_PyEval_EvalFrameDefault;inner 2\n") != NULL);
+    CU_ASSERT(strstr((char *)text.data, ";outer;_PyEval_EvalFrameDefault;PyNumber_Add;inner 2\n") !=
+              NULL);
     spc_buffer_free(&text);
     tear_down(&f);
 }
