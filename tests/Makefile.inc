@@ -17,13 +17,17 @@ e2e_tests = \
 	tests/e2e/test_finding.py \
 	tests/e2e/test_jit_names.py \
 	tests/e2e/test_kernel_names.py \
+	tests/e2e/test_filters.py \
 	tests/e2e/test_libperf.py \
 	tests/e2e/test_library.py \
 	tests/e2e/test_open.py \
+	tests/e2e/test_output_files.py \
 	tests/e2e/test_stackpulse.py \
 	tests/e2e/test_symbol_tables.py \
 	tests/e2e/test_terminal.py \
-	tests/e2e/test_usage.py
+	tests/e2e/test_timelines.py \
+	tests/e2e/test_usage.py \
+	tests/e2e/test_viewers.py
 
 tests_tools_list_samples_LDADD = libspconvert.la
 tests_tools_fail_allocations_LDADD = libinternal.la

@@ -100,8 +100,10 @@ class Perfetto:
 
     def dump(self, case, path):
         """Gives every row as JSON, in hexadecimal because the shell's CSV escapes nothing."""
-        selects = [f"""SELECT * FROM (WITH rows({columns.replace(' ', '_, ')}_) AS (SELECT {query})
-                   SELECT hex(json_array('{table}', json_array({self.values(columns)}))) FROM rows)"""
+        selects = [f"""SELECT * FROM (
+                       WITH rows({columns.replace(' ', '_, ')}_) AS (SELECT {query})
+                       SELECT hex(json_array('{table}', json_array({self.values(columns)})))
+                       FROM rows)"""
                    for table, (columns, query) in self.TABLES.items()]
         query_file = case.dir / "query.sql"
         query_file.write_text(" UNION ALL ".join(selects))
@@ -195,10 +197,12 @@ class Firefox:
     def __init__(self, case, path):
         self.case = case
         data = (case.dir / path).read_bytes()
-        self.json = json.loads((gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data).decode())
+        text = (gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data).decode()
+        self.json = json.loads(text)
         self.meta, shared = self.json["meta"], self.json["shared"]
         self.strings = shared["stringArray"]
-        self.functions, self.frames = self.rows(shared["funcTable"]), self.rows(shared["frameTable"])
+        self.functions = self.rows(shared["funcTable"])
+        self.frames = self.rows(shared["frameTable"])
         self.check_indexes(shared)
         self.stacks, self.categories = [], []
         for row in self.rows(shared["stackTable"]):
@@ -230,7 +234,8 @@ class Firefox:
         check(shared["resourceTable"]["name"] + shared["nativeSymbols"]["name"]
               + shared["sources"]["filename"], len(self.strings))
         check(self.meta["initialVisibleThreads"], len(self.json["threads"]))
-        self.case.assertIn(self.meta["initialSelectedThreads"][0], self.meta["initialVisibleThreads"])
+        self.case.assertIn(self.meta["initialSelectedThreads"][0],
+                           self.meta["initialVisibleThreads"])
 
     def name_of(self, frame):
         return self.strings[self.functions[frame["func"]]["name"]]
@@ -292,7 +297,8 @@ class FirefoxLoader:
         weights = collections.defaultdict(lambda: (0, 0))
         for function in found:
             own, total = weights[function["name"]]
-            weights[function["name"]] = own + function["selfSamples"], total + function["totalSamples"]
+            weights[function["name"]] = (own + function["selfSamples"],
+                                         total + function["totalSamples"])
         return dict(weights)
 
     def markers(self, thread):
