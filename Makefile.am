@@ -42,6 +42,7 @@ include src/perfdata/Makefile.inc
 include src/spool/Makefile.inc
 include src/symbols/Makefile.inc
 include src/unwind/Makefile.inc
+include doc/Makefile.inc
 include tests/Makefile.inc
 include tests/api/Makefile.inc
 include bench/Makefile.inc

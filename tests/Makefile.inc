@@ -20,6 +20,7 @@ e2e_tests = \
 	tests/e2e/test_filters.py \
 	tests/e2e/test_libperf.py \
 	tests/e2e/test_library.py \
+	tests/e2e/test_manual.py \
 	tests/e2e/test_open.py \
 	tests/e2e/test_output_files.py \
 	tests/e2e/test_stackpulse.py \
