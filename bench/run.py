@@ -69,8 +69,8 @@ class Suite:
         self.formats = Table("Formats", "Workload", *FORMATS)
         self.sizes = Table("Sizes", "Workload", "Spool", "Recording / spool", "Firefox",
                            "Firefox / samply's", "Target")
-        self.growth = Table("Growth", "Input", "At a tenth", "At full size", "Time", "Memory",
-                            "Target")
+        self.growth = Table("Growth", "Input", "Named frames", "At a tenth", "At full size",
+                            "Time", "Memory", "Target")
         self.batches = Table("Batch", "Inputs", "Cost", "Open files", "Against separate runs",
                              "Target")
 
@@ -136,12 +136,13 @@ class Suite:
         for name, recording in (("tenth", tenth), ("full", full)):
             feed = synthetic.Source(recording.path).feed_as_pipe if by_pipe else None
             source: Word = "-" if by_pipe else recording.path
-            self.bench.check(recording.totals, source, feed=feed)
+            report = self.bench.check(recording.totals, source, feed=feed)
             jobs[name] = self.convert(source, "-o", FORMATS["firefox"], feed=feed)
         costs = self.bench.compare(jobs)
         growth = ratio(costs["full"], costs["tenth"])
-        self.growth.add(title, show_cost(costs["tenth"]), show_cost(costs["full"]),
-                        f"{growth:.1f}x", f"{memory(costs['full']) / memory(costs['tenth']):.2f}x",
+        self.growth.add(title, shares(report)[1], show_cost(costs["tenth"]),
+                        show_cost(costs["full"]), f"{growth:.1f}x",
+                        f"{memory(costs['full']) / memory(costs['tenth']):.2f}x",
                         verdict(f"time at most {limit:g}x", growth <= limit))
 
     def long_dwarf(self, by_pipe: bool) -> None:

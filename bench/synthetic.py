@@ -1,11 +1,12 @@
 """Recordings for the growth runs, which no real program would make in reasonable time."""
 import fcntl
 import os
+import re
 import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from workloads import DATA, Recording, Totals, Unavailable, need
+from workloads import DATA, Recording, Totals, Unavailable
 
 MMAP2, COMM, EXIT, FORK, SAMPLE = 10, 3, 4, 7, 9
 HEADER_ATTR, FINISHED_ROUND, HEADER_FEATURE = 64, 68, 80
@@ -94,9 +95,9 @@ class Script:
     """Writes a pipe-mode recording of cpu-clock with call chains."""
 
     def __init__(self) -> None:
-        sample_id_all = 1 << 18
+        sample_id_all, exclude_guest = 1 << 18, 1 << 20
         attr = struct.pack("=IIQQQQQ", 1, 128, 0, INTERVAL, IP | TID | TIME | CALLCHAIN | PERIOD,
-                           0, sample_id_all).ljust(128, b"\0")
+                           0, sample_id_all | exclude_guest).ljust(128, b"\0")
         self.parts = [PIPE_HEADER, pack_record(HEADER_ATTR, attr + struct.pack("=Q", 1))]
         self.time = 10**9
         self.samples = 0
@@ -114,7 +115,7 @@ class Script:
     def life(self, kind: int, pid: int) -> None:
         self.add(kind, pid, struct.pack("=4IQ", pid, FIRST_PID, pid, FIRST_PID, self.time + 1000))
 
-    def map(self, pid: int, start: int, size: int, path: str, offset: int = 0) -> None:
+    def map(self, pid: int, start: int, size: int, path: str, offset: int) -> None:
         self.add(MMAP2, pid, struct.pack("=II3Q24xII", pid, pid, start, size, offset, 5, 2)
                  + path.encode() + b"\0")
 
@@ -134,26 +135,28 @@ def scatter(index: int, count: int) -> int:
     return index * 2_654_435_761 % count
 
 
-def program() -> tuple[str, int]:
-    """A real binary to map, and its number of pages."""
-    path = os.path.realpath(need("perf"))
-    if os.path.getsize(path) < 2 * PAGE:
-        raise Unavailable(f"{path} is not a binary")
-    return path, os.path.getsize(path) // PAGE
+def real_code() -> tuple[str, int, int]:
+    """The C library's path, and the file offset and the number of pages of its code."""
+    found = re.search(r"^(\w+)-(\w+) r-xp (\w+) .*? (/\S*/libc[.-]\S*)$",
+                      Path("/proc/self/maps").read_text(), re.M)
+    if not found:
+        raise Unavailable("this Python maps no C library")
+    start, end, offset = (int(number, 16) for number in found.groups()[:3])
+    return found[4], offset, (end - start) // PAGE
 
 
 def processes(count: int, folder: Path) -> Totals:
     """A parent with 100 mappings forks each. Every other one execs; all live until the end."""
-    script, (path, pages) = Script(), program()
+    script, (path, text, pages) = Script(), real_code()
     script.execute(FIRST_PID, "parent")
     for index in range(100):
-        script.map(FIRST_PID, CODE + index * PAGE, PAGE, path, scatter(index, pages) * PAGE)
+        script.map(FIRST_PID, CODE + index * PAGE, PAGE, path, text + scatter(index, pages) * PAGE)
     children = range(FIRST_PID + 1, FIRST_PID + 1 + count)
     for pid in children:
         script.life(FORK, pid)
         if pid % 2:
             script.execute(pid, f"child{pid % 50}")
-            script.map(pid, CODE, pages * PAGE, path)
+            script.map(pid, CODE, pages * PAGE, path, text)
         for turn in range(4):
             script.sample(pid, (CODE + scatter((pid + turn) % 64 * level + 1, 100 * PAGE)
                                 for level in range(8, 0, -1)))
@@ -164,11 +167,11 @@ def processes(count: int, folder: Path) -> Totals:
 
 def mappings(count: int, folder: Path) -> Totals:
     """One process maps pages in scattered order, with a sample in the newest after each."""
-    script, (path, pages) = Script(), program()
+    script, (path, text, pages) = Script(), real_code()
     script.execute(FIRST_PID, "mapper")
     starts = [CODE + 2 * PAGE * scatter(index, count) for index in range(count)]
     for index, start in enumerate(starts):
-        script.map(FIRST_PID, start, PAGE, path, index % pages * PAGE)
+        script.map(FIRST_PID, start, PAGE, path, text + index % pages * PAGE)
         script.sample(FIRST_PID, (starts[index >> level] + 64 for level in range(6)))
     return script.save(folder)
 

@@ -12,6 +12,7 @@ EXTRA_DIST += $(srcdir)/tests/e2e/*.py tests/programs testdata
 e2e_tests = \
 	tests/e2e/test_advice.py \
 	tests/e2e/test_batch.py \
+	tests/e2e/test_bench.py \
 	tests/e2e/test_bootstrap.py \
 	tests/e2e/test_debug_info.py \
 	tests/e2e/test_finding.py \

@@ -6,6 +6,7 @@ import os
 import random
 import re
 
+import synth
 from harness import Case, holds, need, share
 from pulse import KERNEL, ROOT, TRUNCATED, Decoded, Spool, unsigned, zigzag
 
@@ -308,6 +309,21 @@ class Writing(StackpulseCase):
         path = self.save(random_spool(0))
         self.assertEqual(self.spconvert(path, "-o", "out.stackpulse").err.count("no weights"), 1)
         self.assertNotIn("no weights", self.spconvert(path, "-o", "out.folded").err)
+
+    def test_the_main_event_alone_is_written_with_the_recorded_times(self):
+        recording = synth.Recording(synth.Event("page-faults", type=1, config=2), synth.Event())
+        recording.mmap(7, 0x1000, 0x1000, "/absent/app", offset=0x3000)
+        recording.sample(7, 5 * MS, [0x1010, 0x1020], period=40)
+        recording.sample(7, 6 * MS, [0x1030], event=1, period=2_500_400)
+        recording.sample(7, 7 * MS, [], ip=0, period=2)
+        path = recording.write(self.dir / "perf.data")
+        faults = self.export(path)
+        self.assertEqual(faults.interval_us, 0)
+        self.assertEqual(list(tally(faults)), [(5 * MS, 7, 7, "app+0x301f", "app+0x3010"),
+                                               (7 * MS, 7, 7, "[truncated]")])
+        clock = self.export(path, "--event", "cpu-clock")
+        self.assertEqual(clock.interval_us, 2500)
+        self.assertEqual(list(tally(clock)), [(6 * MS, 7, 7, "app+0x3030")])
 
     def test_a_real_recording_comes_back_with_the_same_names_and_lines(self):
         recording = self.record("--call-graph", "dwarf", self.compile("ladder.c"),
