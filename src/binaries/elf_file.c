@@ -115,19 +115,33 @@ const spc_section *spc_binary_section_of_type(const spc_binary *binary, uint32_t
     return NULL;
 }
 
-/* An empty cursor stands for a range that cannot be read. */
-static spc_cursor small_range(const spc_binary *binary, Elf *elf, uint64_t offset, uint64_t size)
+/* Gives an empty cursor for a range that cannot be read. */
+static spc_error *read_small(const spc_binary *binary, Elf *elf, uint64_t offset, uint64_t size,
+                             spc_cursor *out)
 {
+    errno = 0;
     Elf_Data *data = size && size <= MAX_NOTE_SIZE && offset <= INT64_MAX
                          ? elf_getdata_rawchunk(elf, (int64_t)offset, (size_t)size, ELF_T_BYTE)
                          : NULL;
-    return spc_cursor_make(data ? data->d_buf : NULL, data ? data->d_size : 0,
-                           binary->is_big_endian);
+    *out =
+        spc_cursor_make(data ? data->d_buf : NULL, data ? data->d_size : 0, binary->is_big_endian);
+    return !data && errno == ENOMEM ? spc_no_memory() : NULL;
+}
+
+static spc_error *read_notes(spc_binary *binary, Elf *elf, uint64_t offset, uint64_t size,
+                             uint64_t alignment)
+{
+    spc_cursor notes;
+    SPC_TRY(read_small(binary, elf, offset, size, &notes));
+    spc_build_id_from_notes(notes, alignment == 8 ? 8 : 4, &binary->build_id);
+    return NULL;
 }
 
 static spc_error *add_section(spc_binary *binary, Elf *elf, const GElf_Shdr *header, size_t names)
 {
     const char *name = elf_strptr(elf, names, header->sh_name);
+    if (!name && errno == ENOMEM)
+        return spc_no_memory();
     name = spc_arena_text(&binary->arena, name, name ? strnlen(name, 64) : 0);
     if (!name)
         return spc_no_memory();
@@ -139,8 +153,7 @@ static spc_error *add_section(spc_binary *binary, Elf *elf, const GElf_Shdr *hea
                            header->sh_offset,
                            header->sh_size};
     if (section.type == SHT_NOTE && !binary->build_id.size)
-        spc_build_id_from_notes(small_range(binary, elf, section.offset, section.size),
-                                header->sh_addralign == 8 ? 8 : 4, &binary->build_id);
+        SPC_TRY(read_notes(binary, elf, section.offset, section.size, header->sh_addralign));
     if (spc_section_is_code(&section) && section.size) {
         if (!binary->code_end || section.address < binary->code_start)
             binary->code_start = section.address;
@@ -178,16 +191,15 @@ static spc_error *read_segments(spc_binary *binary, Elf *elf)
         if (header.p_type == PT_LOAD)
             SPC_TRY(SPC_VEC_PUSH(&binary->segments, header));
         else if (header.p_type == PT_NOTE && !binary->build_id.size)
-            spc_build_id_from_notes(small_range(binary, elf, header.p_offset, header.p_filesz),
-                                    header.p_align == 8 ? 8 : 4, &binary->build_id);
+            SPC_TRY(read_notes(binary, elf, header.p_offset, header.p_filesz, header.p_align));
     }
     return NULL;
 }
 
-static spc_cursor small_section(const spc_binary *binary, Elf *elf, const char *name)
+static spc_error *read_link(const spc_binary *binary, Elf *elf, const char *name, spc_cursor *out)
 {
     const spc_section *section = spc_binary_section(binary, name);
-    return small_range(binary, elf, section ? section->offset : 0, section ? section->size : 0);
+    return read_small(binary, elf, section ? section->offset : 0, section ? section->size : 0, out);
 }
 
 static spc_error *take_link(spc_binary *binary, spc_cursor *cursor, const char **link)
@@ -200,17 +212,18 @@ static spc_error *take_link(spc_binary *binary, spc_cursor *cursor, const char *
 
 static spc_error *read_links(spc_binary *binary, Elf *elf)
 {
-    spc_cursor link = small_section(binary, elf, ".gnu_debuglink");
+    spc_cursor link;
+    SPC_TRY(read_link(binary, elf, ".gnu_debuglink", &link));
     SPC_TRY(take_link(binary, &link, &binary->debug_link));
     spc_cursor_bytes(&link, spc_cursor_left(&link) % 4);
     binary->debug_link_checksum = spc_cursor_u32(&link);
 
-    link = small_section(binary, elf, ".gnu_debugaltlink");
+    SPC_TRY(read_link(binary, elf, ".gnu_debugaltlink", &link));
     SPC_TRY(take_link(binary, &link, &binary->supplement));
     set_build_id(&binary->supplement_id, link);
 
     /* DWARF 5's form of the same link. Both files have it, and its checksum serves as an id. */
-    link = small_section(binary, elf, ".debug_sup");
+    SPC_TRY(read_link(binary, elf, ".debug_sup", &link));
     spc_cursor_u16(&link);
     bool is_supplement = spc_cursor_u8(&link);
     SPC_TRY(take_link(binary, &link, &binary->supplement));
@@ -233,8 +246,7 @@ static spc_error *read_headers(spc_binary *binary, Elf *elf)
     binary->entry = header.e_entry;
     SPC_TRY(read_sections(binary, elf, &header));
     SPC_TRY(read_segments(binary, elf));
-    SPC_TRY(read_links(binary, elf));
-    return errno == ENOMEM ? spc_no_memory() : NULL;
+    return read_links(binary, elf);
 }
 
 static spc_error *build_binary(void *index, void *file, size_t *size)

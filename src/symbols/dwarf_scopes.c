@@ -123,20 +123,15 @@ static uint32_t number_of(Dwarf_Attribute *attribute, uint32_t otherwise)
                : otherwise;
 }
 
-/* Moves to the DIE that this one completes. libdw 0.188 misreads DW_FORM_ref_sup. */
-static bool follow_origin(const spc_unit_lookup *lookup, Dwarf_Die *die)
+/* libdw 0.188 misreads DW_FORM_ref_sup. */
+static bool follow(const spc_unit_lookup *lookup, Dwarf_Attribute *link, Dwarf_Die *die)
 {
-    Dwarf_Attribute link;
-    if (!dwarf_attr(die, DW_AT_abstract_origin, &link) &&
-        !dwarf_attr(die, DW_AT_specification, &link))
-        return false;
-    if (link.form != DW_FORM_ref_sup4 && link.form != DW_FORM_ref_sup8)
-        return dwarf_formref_die(&link, die) != NULL;
-    spc_cursor value = spc_unit_raw_value(lookup->image, &link);
+    if (link->form != DW_FORM_ref_sup4 && link->form != DW_FORM_ref_sup8)
+        return dwarf_formref_die(link, die) != NULL;
+    spc_cursor value = spc_unit_raw_value(lookup->image, link);
+    uint64_t offset = spc_cursor_uint(&value, link->form == DW_FORM_ref_sup4 ? 4 : 8);
     Dwarf *supplement = dwarf_getalt(dwarf_cu_getdwarf(die->cu));
-    return supplement &&
-           dwarf_offdie(supplement, spc_cursor_uint(&value, link.form == DW_FORM_ref_sup4 ? 4 : 8),
-                        die);
+    return supplement && dwarf_offdie(supplement, offset, die);
 }
 
 static const char *text_of(Dwarf_Die *die, unsigned name)
@@ -147,7 +142,7 @@ static const char *text_of(Dwarf_Die *die, unsigned name)
 }
 
 /* The linkage name is preferred, as it has the namespaces and the parameters. */
-static void describe(const spc_unit_lookup *lookup, Dwarf_Die die, struct spc_scope *scope)
+static spc_error *describe(const spc_unit_lookup *lookup, Dwarf_Die die, struct spc_scope *scope)
 {
     enum {
         LONGEST_CHAIN = 16
@@ -161,18 +156,23 @@ static void describe(const spc_unit_lookup *lookup, Dwarf_Die die, struct spc_sc
             plain_name = text_of(&die, DW_AT_name);
         if (!scope->start_line)
             scope->start_line = number_of(dwarf_attr(&die, DW_AT_decl_line, &attribute), 0);
-        if ((scope->name && scope->start_line) || !follow_origin(lookup, &die))
+        if ((scope->name && scope->start_line) ||
+            (!dwarf_attr(&die, DW_AT_abstract_origin, &attribute) &&
+             !dwarf_attr(&die, DW_AT_specification, &attribute)))
             break;
+        if (!follow(lookup, &attribute, &die))
+            return check_walk(-1);
     }
     if (!scope->name)
         scope->name = plain_name;
+    return NULL;
 }
 
 static spc_error *add_scope(spc_unit_lookup *lookup, Dwarf_Die *die, uint32_t parent)
 {
     Dwarf_Attribute attribute;
     struct spc_scope scope = {parent, 1};
-    describe(lookup, *die, &scope);
+    SPC_TRY(describe(lookup, *die, &scope));
     if (parent != SPC_NONE) {
         scope.depth += lookup->scopes.items[parent].depth;
         scope.call_file = number_of(dwarf_attr(die, DW_AT_call_file, &attribute), SPC_NONE);

@@ -35,8 +35,9 @@ static spc_error *judge(spc_search *search, const char *path, const struct stat 
     SPC_TRY(spc_dwarf_open(lookup->split.image, &lookup->split.handle));
     Dwarf_CU *unit = NULL;
     uint8_t type;
-    while (dwarf_get_units(lookup->split.handle.dwarf, unit, &unit, NULL, &type, &lookup->root,
-                           NULL) == 0) {
+    int result;
+    while ((result = dwarf_get_units(lookup->split.handle.dwarf, unit, &unit, NULL, &type,
+                                     &lookup->root, NULL)) == 0) {
         uint64_t id;
         if (type == DW_UT_split_compile &&
             dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 && id == wanted->id) {
@@ -44,7 +45,8 @@ static spc_error *judge(spc_search *search, const char *path, const struct stat 
             return NULL;
         }
     }
-    return spc_fail(SPC_ERROR_CORRUPT, "it is from another build");
+    return result < 0 ? spc_dwarf_failure("debug information")
+                      : spc_fail(SPC_ERROR_CORRUPT, "it is from another build");
 }
 
 static void search_for_dwo(spc_search *search, const char *path, const char *name)

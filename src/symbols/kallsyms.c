@@ -54,13 +54,22 @@ static spc_cursor take_word(spc_cursor *line)
     return word;
 }
 
+/* Most lines end with their name, and a vector search finds that out faster than a loop. */
+static spc_cursor take_name(spc_cursor *line)
+{
+    size_t size = spc_cursor_left(line);
+    if (size && *line->at && !memchr(line->at, '\t', size) && !memchr(line->at, ' ', size))
+        return spc_cursor_take(line, size);
+    return take_word(line);
+}
+
 /* "ADDRESS TYPE NAME [MODULE]" */
 static spc_error *add_line(void *context, spc_cursor line, bool is_whole)
 {
     (void)is_whole;
     spc_kallsyms *table = context;
     spc_span symbol = {.start = spc_cursor_hex_field(&line), .value = (uint32_t)table->names.size};
-    spc_cursor type = take_word(&line), name = take_word(&line), tag = take_word(&line);
+    spc_cursor type = take_word(&line), name = take_name(&line), tag = line;
     size_t length = spc_cursor_left(&name), tag_length = spc_cursor_left(&tag);
     if (spc_cursor_left(&type) != 1 || !length || *name.at == '$' ||
         table->names.size > INT32_MAX ||
