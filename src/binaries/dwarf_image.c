@@ -71,40 +71,60 @@ static void put_headers(const spc_dwarf_image *image)
                        &(spc_section){.type = SHT_STRTAB, .offset = NAMES_OFFSET, .size = used});
 }
 
-static spc_error *lay_out(spc_dwarf_image *image, const char *const *names)
+static spc_error *add_section(spc_dwarf_image *image, const char *name, size_t size)
 {
-    image->size = CONTENTS_OFFSET;
-    for (; *names; names++) {
-        const spc_section *source = spc_binary_section(image->binary, *names);
-        if (!source)
-            continue;
-        size_t size;
-        SPC_TRY(spc_section_size(image->binary, source, &size));
-        if (image->size > SIZE_MAX / 4)
-            return spc_fail(SPC_ERROR_LIMIT, "its debug information is too large");
-        image->sections[image->section_count++] = (spc_section){
-            .name = *names, .type = SHT_PROGBITS, .offset = image->size, .size = size};
-        image->size += size + PADDING;
-    }
+    image->size = SPC_MAX(image->size, CONTENTS_OFFSET);
+    if (image->size > SIZE_MAX / 4)
+        return spc_fail(SPC_ERROR_LIMIT, "its debug information is too large");
+    image->sections[image->section_count++] =
+        (spc_section){.name = name, .type = SHT_PROGBITS, .offset = image->size, .size = size};
+    image->size += size + PADDING;
+    return NULL;
+}
+
+/* Makes all but the contents of the sections. */
+static spc_error *allocate(spc_dwarf_image *image, const spc_binary *binary)
+{
+    image->binary = binary;
+    image->size = SPC_MAX(image->size, CONTENTS_OFFSET);
+    image->bytes = malloc(image->size);
+    if (!image->bytes)
+        return spc_no_memory();
+    put_headers(image);
+    for (size_t i = 0; i < image->section_count; i++)
+        memset(image->bytes + image->sections[i].offset + image->sections[i].size, 0, PADDING);
     return NULL;
 }
 
 spc_error *spc_dwarf_image_init(spc_dwarf_image *image, const spc_binary *binary,
                                 const char *const *names)
 {
-    image->binary = binary;
-    SPC_TRY(lay_out(image, names));
-    image->bytes = malloc(image->size);
-    if (!image->bytes)
-        return spc_no_memory();
-    put_headers(image);
+    for (; *names; names++) {
+        const spc_section *source = spc_binary_section(binary, *names);
+        if (!source)
+            continue;
+        size_t size;
+        SPC_TRY(spc_section_size(binary, source, &size));
+        SPC_TRY(add_section(image, *names, size));
+    }
+    SPC_TRY(allocate(image, binary));
     for (size_t i = 0; i < image->section_count; i++) {
         const spc_section *section = &image->sections[i];
-        uint8_t *contents = image->bytes + section->offset;
-        SPC_TRY(spc_section_unpack(binary, spc_binary_section(binary, section->name), contents,
-                                   (size_t)section->size));
-        memset(contents + section->size, 0, PADDING);
+        SPC_TRY(spc_section_unpack(binary, spc_binary_section(binary, section->name),
+                                   image->bytes + section->offset, (size_t)section->size));
     }
+    return NULL;
+}
+
+spc_error *spc_dwarf_image_init_from(spc_dwarf_image *image, const spc_binary *binary,
+                                     const char *const *names, const spc_cursor *contents)
+{
+    for (size_t i = 0; names[i]; i++)
+        SPC_TRY(add_section(image, names[i], spc_cursor_left(&contents[i])));
+    SPC_TRY(allocate(image, binary));
+    for (size_t i = 0; names[i]; i++)
+        memcpy(image->bytes + image->sections[i].offset, contents[i].at,
+               spc_cursor_left(&contents[i]));
     return NULL;
 }
 
@@ -118,9 +138,13 @@ static spc_error *build_image(void *index, void *binary, size_t *size)
     static const char *const whole[] = {
         ".debug_info",   ".debug_abbrev",   ".debug_str",  ".debug_str_offsets", ".debug_line",
         ".debug_ranges", ".debug_rnglists", ".debug_addr", ".debug_line_str",    NULL};
-    static const char *const split[] = {".debug_info.dwo",        ".debug_abbrev.dwo",
-                                        ".debug_str.dwo",         ".debug_rnglists.dwo",
-                                        ".debug_str_offsets.dwo", NULL};
+    static const char *const split[] = {".debug_info.dwo",
+                                        ".debug_abbrev.dwo",
+                                        ".debug_str.dwo",
+                                        ".debug_rnglists.dwo",
+                                        ".debug_str_offsets.dwo",
+                                        ".debug_cu_index",
+                                        NULL};
     spc_dwarf_image *image = index;
     SPC_TRY(
         spc_dwarf_image_init(image, binary, spc_binary_section(binary, split[0]) ? split : whole));

@@ -21,6 +21,11 @@ typedef struct spc_dwarf_image {
 /* Fills a zeroed image with those of the static `names`, ended by NULL, that the binary has. */
 spc_error *spc_dwarf_image_init(spc_dwarf_image *image, const spc_binary *binary,
                                 const char *const *names);
+
+/* Likewise, with a copy of some bytes for each name. */
+spc_error *spc_dwarf_image_init_from(spc_dwarf_image *image, const spc_binary *binary,
+                                     const char *const *names, const spc_cursor *contents);
+
 void spc_dwarf_image_deinit(spc_dwarf_image *image);
 
 /* Gives the binary's cached image of all that lines and inline frames need. */

@@ -8,6 +8,7 @@ libinternal_la_SOURCES += \
 	src/symbols/dwarf_lines.c \
 	src/symbols/dwarf_scopes.c \
 	src/symbols/dwarf_split.c \
+	src/symbols/dwarf_split_values.c \
 	src/symbols/dwarf_unit.h \
 	src/symbols/elf_names.c \
 	src/symbols/fdes.c \

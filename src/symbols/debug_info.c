@@ -259,7 +259,7 @@ static spc_error *work_on_unit(struct task *task, Dwarf *dwarf)
     size_t growth = memory_of(task->unit) - before;
     pthread_mutex_unlock(&task->unit->lock);
     spc_cached_file_charge(debug->image->binary->file, SPC_INDEX_UNITS, growth);
-    spc_dwarf_close(&attempt.lookup.split.handle);
+    spc_split_close(&attempt.lookup.split);
     SPC_VEC_FREE(&attempt.lookup.ranges);
     SPC_VEC_FREE(&attempt.lookup.scopes);
     SPC_VEC_FREE(&attempt.lookup.innermost);

@@ -134,10 +134,13 @@ static bool follow(const spc_unit_lookup *lookup, Dwarf_Attribute *link, Dwarf_D
     return supplement && dwarf_offdie(supplement, offset, die);
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned name)
+static const char *text_of(const spc_unit_lookup *lookup, Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
-    const char *text = dwarf_formstring(dwarf_attr(die, name, &attribute));
+    if (!dwarf_attr(die, name, &attribute))
+        return NULL;
+    const char *text = lookup->is_split ? spc_split_string(&lookup->split, &attribute)
+                                        : dwarf_formstring(&attribute);
     return text && *text ? text : NULL;
 }
 
@@ -150,10 +153,10 @@ static spc_error *describe(const spc_unit_lookup *lookup, Dwarf_Die die, struct 
     const char *plain_name = NULL;
     for (unsigned i = 0; i < LONGEST_CHAIN; i++) {
         Dwarf_Attribute attribute;
-        if (!scope->name && !(scope->name = text_of(&die, DW_AT_linkage_name)))
-            scope->name = text_of(&die, DW_AT_MIPS_linkage_name);
+        if (!scope->name && !(scope->name = text_of(lookup, &die, DW_AT_linkage_name)))
+            scope->name = text_of(lookup, &die, DW_AT_MIPS_linkage_name);
         if (!scope->name && !plain_name)
-            plain_name = text_of(&die, DW_AT_name);
+            plain_name = text_of(lookup, &die, DW_AT_name);
         if (!scope->start_line)
             scope->start_line = number_of(dwarf_attr(&die, DW_AT_decl_line, &attribute), 0);
         if ((scope->name && scope->start_line) ||

@@ -1,12 +1,13 @@
 /*
- * Split DWARF. libdw would open and map whatever path a skeleton names, and nothing else. So the
- * .dwo file is sought like any other, and the addresses that it leaves to its skeleton are read
- * here.
+ * Finds the unit that a skeleton stands for. libdw would open and map whatever path the skeleton
+ * names, and look nowhere else, so it is given only that unit's DIEs.
  */
 #include "base/text.h"
 #include "symbols/dwarf_unit.h"
 
 #include <dwarf.h>
+#include <limits.h>
+#include <stdio.h>
 
 struct wanted {
     spc_unit_lookup *lookup;
@@ -22,17 +23,102 @@ static uint64_t number_of(Dwarf_Die *die, unsigned name, unsigned gnu_name)
     return dwarf_formudata(&attribute, &value) == 0 ? value : 0;
 }
 
+enum part {
+    PART_ENTRIES,
+    PART_ABBREVIATIONS,
+    PART_STRING_OFFSETS,
+    PART_RANGE_LISTS,
+    PART_COUNT
+};
+
+/* With their column ids in a package's index. */
+static const struct {
+    const char *section;
+    uint32_t column;
+} part_names[PART_COUNT] = {
+    {".debug_info.dwo", 1},
+    {".debug_abbrev.dwo", 3},
+    {".debug_str_offsets.dwo", 6},
+    {".debug_rnglists.dwo", 8},
+};
+
+static uint64_t item_at(spc_cursor table, uint64_t index, size_t size)
+{
+    spc_cursor_take_array(&table, index, size);
+    return spc_cursor_uint(&table, size);
+}
+
+/* Returns the unit's row in a package's hash table, counted from 1; or 0. */
+static uint64_t find_row(spc_cursor ids, spc_cursor rows, uint64_t id)
+{
+    uint64_t count = spc_cursor_left(&ids) / sizeof id, slot = id;
+    for (uint64_t i = 0; i < count; i++, slot += id >> 32 | 1) {
+        uint64_t row = item_at(rows, slot & (count - 1), 4);
+        if (!row || item_at(ids, slot & (count - 1), sizeof id) == id)
+            return row;
+    }
+    return 0;
+}
+
+/* Cuts a package's sections down to one unit's share. Returns false if it has no such unit. */
+static bool narrow_to_unit(spc_cursor index, uint64_t id, spc_cursor *parts)
+{
+    spc_cursor_u32(&index); /* The version. */
+    uint64_t column_count = spc_cursor_u32(&index), unit_count = spc_cursor_u32(&index);
+    uint64_t slot_count = spc_cursor_u32(&index);
+    spc_cursor ids = spc_cursor_take_array(&index, slot_count, 8);
+    spc_cursor rows = spc_cursor_take_array(&index, slot_count, 4);
+    spc_cursor columns = spc_cursor_take_array(&index, column_count, 4);
+    spc_cursor offsets = spc_cursor_take_array(&index, column_count * unit_count, 4);
+    uint64_t row = find_row(ids, rows, id);
+    if (index.overrun || !row || row > unit_count)
+        return false;
+    for (uint64_t cell = (row - 1) * column_count; spc_cursor_left(&columns); cell++) {
+        uint32_t column = spc_cursor_u32(&columns);
+        for (size_t i = 0; i < PART_COUNT; i++) {
+            if (part_names[i].column != column)
+                continue;
+            spc_cursor_bytes(&parts[i], item_at(offsets, cell, 4));
+            parts[i] = spc_cursor_take(&parts[i], item_at(index, cell, 4));
+        }
+    }
+    return true;
+}
+
+static spc_error *another_build(void)
+{
+    return spc_fail(SPC_ERROR_CORRUPT, "it is from another build");
+}
+
+static spc_error *open_unit(spc_split_unit *split, spc_binary *file, uint64_t id)
+{
+    const spc_dwarf_image *whole;
+    SPC_TRY(spc_binary_dwarf_image(file, &whole));
+    spc_cursor parts[PART_COUNT], index = spc_dwarf_image_section(whole, ".debug_cu_index");
+    for (size_t i = 0; i < PART_COUNT; i++)
+        parts[i] = spc_dwarf_image_section(whole, part_names[i].section);
+    if (spc_cursor_left(&index) && !narrow_to_unit(index, id, parts))
+        return another_build();
+    split->entries = parts[PART_ENTRIES];
+    split->range_lists = parts[PART_RANGE_LISTS];
+    split->string_offsets = parts[PART_STRING_OFFSETS];
+    split->strings = spc_dwarf_image_section(whole, ".debug_str.dwo");
+    const char *names[] = {part_names[PART_ENTRIES].section, part_names[PART_ABBREVIATIONS].section,
+                           NULL};
+    spc_split_close(split);
+    SPC_TRY(spc_dwarf_image_init_from(&split->image, file, names, parts));
+    return spc_dwarf_open(&split->image, &split->handle);
+}
+
 static spc_error *judge(spc_search *search, const char *path, const struct stat *status)
 {
     struct wanted *wanted = search->context;
     spc_unit_lookup *lookup = wanted->lookup;
     spc_binary *file;
     SPC_TRY(spc_search_open_binary(search, path, status, &file));
-    if (!spc_binary_section(file, ".debug_info.dwo"))
+    if (!spc_binary_section(file, part_names[PART_ENTRIES].section))
         return NULL;
-    SPC_TRY(spc_binary_dwarf_image(file, &lookup->split.image));
-    spc_dwarf_close(&lookup->split.handle);
-    SPC_TRY(spc_dwarf_open(lookup->split.image, &lookup->split.handle));
+    SPC_TRY(open_unit(&lookup->split, file, wanted->id));
     Dwarf_CU *unit = NULL;
     uint8_t type;
     int result;
@@ -45,8 +131,7 @@ static spc_error *judge(spc_search *search, const char *path, const struct stat 
             return NULL;
         }
     }
-    return result < 0 ? spc_dwarf_failure("debug information")
-                      : spc_fail(SPC_ERROR_CORRUPT, "it is from another build");
+    return result < 0 ? spc_dwarf_failure("debug information") : another_build();
 }
 
 static void search_for_dwo(spc_search *search, const char *path, const char *name)
@@ -60,6 +145,14 @@ static void search_for_dwo(spc_search *search, const char *path, const char *nam
     spc_search_folders(search, &search->finder->options->debug_dirs, name);
     spc_search_folders(search, &search->finder->options->debug_dirs, spc_base_name(name));
     spc_search_beside_recording(search, spc_base_name(name));
+
+    const spc_located *located = lookup->naming->located;
+    char package[NAME_MAX + 1];
+    snprintf(package, sizeof package, "%s.dwp", spc_base_name(located->path));
+    spc_search_beside(search, holder, package);
+    spc_search_beside(search, located->path, package);
+    spc_search_folders(search, &search->finder->options->debug_dirs, package);
+    spc_search_beside_recording(search, package);
 }
 
 static spc_error *find_dwo(struct wanted *wanted)
@@ -100,9 +193,7 @@ spc_error *spc_split_open(spc_unit_lookup *lookup)
     split->addresses = spc_dwarf_image_section(lookup->image, ".debug_addr");
     spc_cursor_bytes(&split->addresses,
                      number_of(&lookup->die, DW_AT_addr_base, DW_AT_GNU_addr_base));
-    if (version >= 5) {
-        split->range_lists = spc_dwarf_image_section(split->image, ".debug_rnglists.dwo");
-    } else {
+    if (version < 5) {
         split->range_lists = spc_dwarf_image_section(lookup->image, ".debug_ranges");
         spc_cursor_bytes(&split->range_lists,
                          number_of(&lookup->die, DW_AT_GNU_ranges_base, DW_AT_GNU_ranges_base));
@@ -111,91 +202,9 @@ spc_error *spc_split_open(spc_unit_lookup *lookup)
     return NULL;
 }
 
-/* Reads an index of .debug_addr, and returns the address there. */
-static uint64_t read_indexed(const spc_split_unit *split, spc_cursor *list, uint64_t index)
+void spc_split_close(spc_split_unit *split)
 {
-    spc_cursor addresses = split->addresses;
-    spc_cursor_take_array(&addresses, index, split->address_size);
-    uint64_t address = spc_cursor_uint(&addresses, split->address_size);
-    if (addresses.overrun)
-        spc_cursor_fail(list);
-    return address;
-}
-
-static spc_error *add_range(spc_spans *ranges, uint64_t start, uint64_t end)
-{
-    return start < end ? SPC_VEC_PUSH(ranges, spc_span_make(start, end - start, 0)) : NULL;
-}
-
-static spc_error *read_list_4(const spc_split_unit *split, spc_cursor *list, spc_spans *ranges)
-{
-    for (uint64_t base = split->base_address;;) {
-        uint64_t start = spc_cursor_uint(list, split->address_size);
-        uint64_t end = spc_cursor_uint(list, split->address_size);
-        if (list->overrun || (!start && !end))
-            return NULL;
-        if (start == (split->address_size == 4 ? UINT32_MAX : UINT64_MAX))
-            base = end;
-        else
-            SPC_TRY(add_range(ranges, base + start, base + end));
-    }
-}
-
-/* A .dwo file has no relocations, so the entries that hold an address cannot occur. */
-static spc_error *read_list_5(const spc_split_unit *split, spc_cursor *list, spc_spans *ranges)
-{
-    uint64_t base = split->base_address;
-    for (uint8_t kind; (kind = spc_cursor_u8(list)) != DW_RLE_end_of_list;) {
-        uint64_t first = spc_cursor_varint(list);
-        if (kind == DW_RLE_base_addressx) {
-            base = read_indexed(split, list, first);
-            continue;
-        }
-        uint64_t second = spc_cursor_varint(list);
-        uint64_t start =
-            kind == DW_RLE_offset_pair ? base + first : read_indexed(split, list, first);
-        if (kind == DW_RLE_offset_pair)
-            SPC_TRY(add_range(ranges, start, base + second));
-        else if (kind == DW_RLE_startx_length)
-            SPC_TRY(add_range(ranges, start, start + second));
-        else if (kind == DW_RLE_startx_endx)
-            SPC_TRY(add_range(ranges, start, read_indexed(split, list, second)));
-        else
-            spc_cursor_fail(list);
-    }
-    return NULL;
-}
-
-/* libdw would check the attribute against a section that the .dwo file lacks. */
-static spc_cursor find_list(const spc_split_unit *split, const Dwarf_Attribute *attribute)
-{
-    spc_cursor list = split->range_lists, value = spc_unit_raw_value(split->image, attribute);
-    if (attribute->form != DW_FORM_rnglistx) {
-        spc_cursor_bytes(&list, spc_cursor_uint(&value, split->offset_size));
-        return list;
-    }
-    spc_cursor_bytes(&list, split->offset_size == 8 ? 20 : 12); /* The section's header. */
-    spc_cursor offsets = list;
-    spc_cursor_take_array(&offsets, spc_cursor_varint(&value), split->offset_size);
-    uint64_t offset = spc_cursor_uint(&offsets, split->offset_size);
-    spc_cursor_bytes(&list, offsets.overrun ? UINT64_MAX : offset);
-    return list;
-}
-
-spc_error *spc_split_ranges(const spc_split_unit *split, Dwarf_Die *die, spc_spans *ranges)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word index, size;
-    spc_cursor list = split->range_lists;
-    list.overrun = false;
-    if (dwarf_attr(die, DW_AT_ranges, &attribute)) {
-        list = find_list(split, &attribute);
-        SPC_TRY(split->version >= 5 ? read_list_5(split, &list, ranges)
-                                    : read_list_4(split, &list, ranges));
-    } else if (dwarf_formudata(dwarf_attr(die, DW_AT_low_pc, &attribute), &index) == 0 &&
-               dwarf_formudata(dwarf_attr(die, DW_AT_high_pc, &attribute), &size) == 0) {
-        uint64_t start = read_indexed(split, &list, index);
-        SPC_TRY(add_range(ranges, start, start + size));
-    }
-    return list.overrun ? spc_fail(SPC_ERROR_CORRUPT, "its split debug file is damaged") : NULL;
+    spc_dwarf_close(&split->handle);
+    spc_dwarf_image_deinit(&split->image);
+    split->image = (spc_dwarf_image){0};
 }

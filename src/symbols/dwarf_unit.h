@@ -35,15 +35,18 @@ typedef struct spc_unit {
     spc_function_index nested; /* All of them, which takes far longer. */
 } spc_unit;
 
-/* What the DIEs of a .dwo file need from their skeleton. */
+/* A unit in a .dwo file or a .dwp package, and the tables that its DIEs refer to. */
 typedef struct spc_split_unit {
-    const spc_dwarf_image *image;
+    spc_dwarf_image image; /* Its own DIEs and abbreviations. */
     spc_dwarf_handle handle;
     unsigned version;
     uint8_t address_size, offset_size;
     uint64_t base_address;
-    spc_cursor addresses;   /* From the unit's first. */
-    spc_cursor range_lists; /* Likewise in DWARF 4; the .dwo file's whole section in DWARF 5. */
+    spc_cursor addresses; /* Each of these begins where the unit's part does. */
+    spc_cursor entries;
+    spc_cursor range_lists;
+    spc_cursor string_offsets;
+    spc_cursor strings;
 } spc_split_unit;
 
 typedef struct spc_unit_lookup {
@@ -86,8 +89,12 @@ static inline spc_cursor spc_unit_raw_value(const spc_dwarf_image *image,
 /* Replaces lookup->ranges with those of a DIE, less what the linker discarded. */
 spc_error *spc_unit_ranges(spc_unit_lookup *lookup, Dwarf_Die *die);
 
-/* Finds the .dwo file of a skeleton unit, and sets lookup->split and lookup->root. */
+/* Finds the other half of a skeleton unit, and sets lookup->split and lookup->root. */
 spc_error *spc_split_open(spc_unit_lookup *lookup);
+void spc_split_close(spc_split_unit *split);
+
+/* Returns a string of a split unit, which outlives it; or NULL. */
+const char *spc_split_string(const spc_split_unit *split, const Dwarf_Attribute *attribute);
 
 /* Appends the ranges of a DIE in a split unit. */
 spc_error *spc_split_ranges(const spc_split_unit *split, Dwarf_Die *die, spc_spans *ranges);

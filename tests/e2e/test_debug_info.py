@@ -66,6 +66,17 @@ class SplitDwarf(NamingCase):
                     program = self.build_split(version, compiler=compiler)
                     self.assert_full_detail(self.profile(program))
 
+    def test_a_package_of_several_units(self):
+        for version, compiler, packer in ("4", "gcc", "dwp"), ("5", "clang", "llvm-dwp"):
+            with self.subTest(packer):
+                flags = "-c", "-gsplit-dwarf", f"-gdwarf-{version}"
+                self.compile("imports.c", *flags, "-Dmain=unused", "-Dsink=other", name="first.o",
+                             compiler=compiler)
+                program = self.build_split(*flags, compiler=compiler)
+                self.run_program(need(packer), "-o", "spin.dwp", "first.dwo", "spin.dwo")
+                (self.dir / "spin.dwo").unlink()
+                self.assert_full_detail(self.profile(program))
+
     def test_moved_then_replaced_by_a_fifo(self):
         recording = self.profile(self.build_split())
         (self.dir / "moved").mkdir()
