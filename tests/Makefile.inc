@@ -19,17 +19,26 @@ e2e_tests = \
 	tests/e2e/test_jit_names.py \
 	tests/e2e/test_kernel_names.py \
 	tests/e2e/test_filters.py \
+	tests/e2e/test_containers.py \
+	tests/e2e/test_corpus.py \
+	tests/e2e/test_damage.py \
 	tests/e2e/test_libperf.py \
 	tests/e2e/test_library.py \
 	tests/e2e/test_manual.py \
 	tests/e2e/test_open.py \
 	tests/e2e/test_output_files.py \
+	tests/e2e/test_processes.py \
+	tests/e2e/test_samples.py \
+	tests/e2e/test_scheduling.py \
+	tests/e2e/test_spool.py \
 	tests/e2e/test_stackpulse.py \
 	tests/e2e/test_symbol_tables.py \
 	tests/e2e/test_terminal.py \
 	tests/e2e/test_timelines.py \
 	tests/e2e/test_usage.py \
 	tests/e2e/test_viewers.py
+	tests/e2e/test_unwinding.py \
+	tests/e2e/test_usage.py
 
 tests_tools_list_samples_LDADD = libspconvert.la
 tests_tools_fail_allocations_LDADD = libinternal.la
@@ -60,6 +69,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_base.c \
 	tests/unit/test_diagnose.c \
 	tests/unit/test_export.c \
+	tests/unit/test_import.c \
 	tests/unit/test_symbols.c \
 	tests/unit/test_view.c \
 	tests/unit/unit.h

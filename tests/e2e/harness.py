@@ -38,7 +38,8 @@ def why_perf_cannot_record(*options):
     if not shutil.which("perf"):
         return "perf is not installed"
     with tempfile.TemporaryDirectory() as folder:
-        probe = subprocess.run(["perf", "record", "-N", "--no-bpf-event", *options, "true"],
+        probe = subprocess.run(["perf", "record", "-N", "--no-bpf-event", "-o", "probe.data",
+                                *options, "true"],
                                cwd=folder, capture_output=True, timeout=TIMEOUT)
     return f"perf cannot record {' '.join(options)} here" if probe.returncode else None
 

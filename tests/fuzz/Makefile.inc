@@ -13,6 +13,7 @@ fuzz-build:
 		$(MAKE) $(AM_MAKEFLAGS) libinternal.la
 	for target in $(FUZZ_TARGETS); do \
 		$(FUZZ_CC) -O1 -g $(fuzz_sanitizers),fuzzer -I. $(AM_CPPFLAGS) -o fuzz/$$target \
+			-DTESTDATA='"$(abs_srcdir)/testdata"' \
 			$(srcdir)/tests/fuzz/fuzz_$$target.c fuzz/build/.libs/libinternal.a \
 			$(libinternal_la_LIBADD) $(LIBS) || exit; \
 	done

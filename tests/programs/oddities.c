@@ -105,7 +105,8 @@ static KEEP void clocks(void)
 /* The time goes to labs() and its PLT entry. Build with -fno-builtin. */
 static KEEP void stubs(void)
 {
-    for (long i = 0; i < 100000000; i++)
+    long count = arguments[2] ? strtol(arguments[2], NULL, 10) : 100000000;
+    for (long i = 0; i < count; i++)
         sink = (unsigned)labs(i);
 }
 
@@ -163,9 +164,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"deep", deep},     {"realign", realign}, {"handler", handler},
-                 {"clocks", clocks}, {"stubs", stubs},     {"alternate", alternate},
-                 {"jit", jit},       {"forks", forks},     {"execs", execs},
+    } cases[] = {{"deep", deep},      {"realign", realign}, {"handler", handler},
+                 {"clocks", clocks},  {"stubs", stubs},     {"alternate", alternate},
+                 {"jit", jit},        {"forks", forks},     {"execs", execs},
                  {"reloads", reloads}};
     arguments = argv;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)

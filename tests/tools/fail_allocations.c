@@ -2,13 +2,14 @@
  * Converts an input once for each allocation that it takes, failing that one:
  * fail_allocations INPUT FORMAT. Each run must report "out of memory" or give the usual bytes.
  *
- * With glibc, the libraries' allocations fail too. A sanitizer owns malloc, so there the linker's
- * --wrap reaches only ours, and the sanitizer looks for leaks on the way out.
+ * With glibc, the allocations of zlib, libzstd and libelf fail too. A sanitizer owns malloc, so
+ * there the linker's --wrap reaches only ours, and the sanitizer looks for leaks on the way out.
  */
 #include "base/file.h"
 
 #include <spconvert/spconvert.h>
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -29,9 +30,15 @@
 
 static atomic_long countdown = -1;
 
-static bool must_fail(void)
+/* libdw and libtraceevent leave some allocations unchecked, their own and those of strdup(). */
+static bool must_fail(const void *caller)
 {
+    Dl_info object;
     if (atomic_load(&countdown) < 0 || atomic_fetch_sub(&countdown, 1) != 0)
+        return false;
+    if (dladdr(caller, &object) &&
+        (strstr(object.dli_fname, "/libdw") || strstr(object.dli_fname, "/libtraceevent") ||
+         strstr(object.dli_fname, "/libc.")))
         return false;
     errno = ENOMEM;
     return true;
@@ -44,7 +51,7 @@ static bool must_fail(void)
     void *__wrap_##name parameters;                                                                \
     void *__wrap_##name parameters                                                                 \
     {                                                                                              \
-        return must_fail() ? NULL : __libc_##name arguments;                                       \
+        return must_fail(__builtin_return_address(0)) ? NULL : __libc_##name arguments;            \
     }                                                                                              \
     SPC_API void *name parameters __attribute__((alias("__wrap_" #name)));
 #else
@@ -53,7 +60,7 @@ static bool must_fail(void)
     void *__wrap_##name parameters;                                                                \
     void *__wrap_##name parameters                                                                 \
     {                                                                                              \
-        return must_fail() ? NULL : __real_##name arguments;                                       \
+        return must_fail(__builtin_return_address(0)) ? NULL : __real_##name arguments;            \
     }
 #endif
 FAILING(malloc, (size_t size), (size))

@@ -1,0 +1,230 @@
+"""Every way that the same records can be wrapped gives the same profile."""
+import dataclasses
+import gzip
+import os
+import struct
+import threading
+
+import synth
+from harness import SPCONVERT, TESTDATA, Case, holds, need, need_perf, share
+from synth import MS, USER, Event, Recording
+
+
+def busy(*events, samples=200, **options):
+    """Two processes on two CPUs, written as perf would: each CPU's records in turn."""
+    recording = Recording(*events, **options)
+    for pid in (10, 20):
+        recording.comm(pid, f"app{pid}")
+        recording.mmap(pid, 0x1000, 0x9000, f"/app{pid}")
+    for first in range(1, samples, 20):
+        for cpu in (1, 0):
+            for number in range(first + cpu, first + 20, 2):
+                recording.sample(10 + 10 * cpu, number * MS, [USER, 0x1000 + number % 7, 0x2000],
+                                 cpu=cpu, period=number)
+        recording.round()
+    return recording
+
+
+class Wrapping(Case):
+    def profile(self, data, *options, through_pipe=False):
+        """The Perfetto trace, which holds every time, thread and frame."""
+        (self.dir / "input").write_bytes(data)
+        source = {"input": data} if through_pipe else {}
+        result = self.spconvert("-" if through_pipe else "input", "-o", "-", *options, **source)
+        self.assertNotRegex(result.err, "cut short|damaged")
+        return result.stdout
+
+    def test_file_pipe_and_whole_compression_agree(self):
+        recording = busy()
+        expected = self.profile(recording.as_file())
+        packings = {"plain": bytes, "gzip": gzip.compress, "zstd": synth.zstd_frame,
+                    "two members": lambda data: gzip.compress(data[:99]) + gzip.compress(data[99:])}
+        for mode, data in (("file", recording.as_file()), ("pipe", recording.as_pipe())):
+            for packing, pack in packings.items():
+                for through_pipe in (False, True):
+                    with self.subTest(mode=mode, packing=packing, through_pipe=through_pipe):
+                        self.assertEqual(self.profile(pack(data), through_pipe=through_pipe),
+                                         expected)
+
+    def test_inner_records_may_straddle_compressed_ones(self):
+        expected = self.profile(busy(samples=20000).as_file())
+        for kind, piece in ((81, 37), (81, 60000), (83, 1001)):
+            recording = busy(samples=20000)
+            recording.compress(kind, piece)
+            for data in (recording.as_file(), recording.as_pipe()):
+                for jobs in ("1", "3"):
+                    with self.subTest(kind=kind, piece=piece, jobs=jobs):
+                        self.assertEqual(self.profile(data, "-j", jobs), expected)
+
+    def test_big_endian_files_of_either_word_size(self):
+        expected = self.samples(busy())
+        recording = busy(order=">")
+        for data in (recording.as_file(8), recording.as_file(4), recording.as_pipe()):
+            (self.dir / "big.data").write_bytes(data)
+            self.assertEqual(self.samples("big.data"), expected)
+            self.assertIn("synthetic", self.spconvert("big.data", "--info").out)
+
+    def test_attrs_of_older_and_newer_versions(self):
+        expected = self.samples(busy())
+        for size in (64, 72, 96, 136, 144, 200):
+            recording = busy(Event(size=size))
+            (self.dir / "pipe.data").write_bytes(recording.as_pipe())
+            self.assertEqual(self.samples(recording), expected)
+            self.assertEqual(self.samples("pipe.data"), expected)
+
+    def test_unknown_records_and_features_are_skipped_by_size(self):
+        expected = self.profile(busy().as_file())
+        recording = busy()
+        for kind in (50, 200, 200):
+            recording.records.insert(20, recording.encode(kind, b"\xff" * 21))
+        recording.features[99] = b"from the future"
+        for data in (recording.as_file(), recording.as_pipe()):
+            self.assertEqual(self.profile(data), expected)
+            self.assertNotIn("unknown", self.spconvert("input", "--info").err)
+            details = self.spconvert("input", "--info", "-v").err
+            self.assertEqual(details.count("unknown types"), 1)
+            self.assertIn("feature 99", details)
+
+    def test_aux_data_is_skipped_with_one_note(self):
+        expected = self.profile(busy().as_file())
+        recording = busy()
+        for size in (64, 3_000_000):
+            recording.records.insert(
+                30, recording.encode(71, struct.pack("<Q32x", size)) + b"\x09" * size)
+        for data, through_pipe in ((recording.as_file(), False), (recording.as_pipe(), True)):
+            self.assertEqual(self.profile(data, through_pipe=through_pipe), expected)
+            self.assertEqual(self.spconvert("input", "--info").err.count("AUX"), 1)
+
+    def test_a_named_pipe_is_an_input(self):
+        data = busy().as_pipe()
+        os.mkfifo(self.dir / "fifo")
+        writer = threading.Timer(0.3, (self.dir / "fifo").write_bytes, [data])
+        writer.start()
+        self.assertEqual(self.spconvert("fifo", "-o", "-").stdout, self.profile(data))
+        writer.join()
+
+    def test_compressed_fixture_has_its_stacks(self):
+        stacks = self.folded(TESTDATA / "steps-z.data", "--symbols", "names")
+        self.assertEqual(set(stacks), {("steps", "_start", "run", "parse", "checksum"),
+                                       ("steps", "_start", "run", "render", "shade")})
+
+
+class Directories(Case):
+    def write_directory(self, cpus):
+        recording = Recording(cpus=cpus)
+        recording.features[24] = recording.pack("Q", 1)
+        recording.comm(10, "app")
+        recording.round()
+        folder = self.dir / "threads.data"
+        folder.mkdir()
+        recording.write(folder / "data")
+        for cpu in (0, 1):
+            recording.records = []
+            # Each library is mapped on one CPU, and sampled on the other.
+            for step in range(1, 20000):
+                if step % 2 == cpu:
+                    recording.mmap(10, 0x1000, 0x1000, f"/lib{step % 3}", time=step * MS)
+                else:
+                    recording.sample(10, step * MS + 1, [USER, 0x1000], cpu=cpu)
+            (folder / f"data.{cpu}").write_bytes(b"".join(recording.records))
+        return folder
+
+    def check_order(self, cpus):
+        self.assertEqual([(s.time, s.module) for s in self.samples(self.write_directory(cpus))],
+                         [(step * MS + 1, f"/lib{step % 3}") for step in range(1, 20000)])
+
+    def test_files_of_one_cpu_each_are_merged_by_time(self):
+        self.check_order(cpus=2)
+
+    def test_files_of_several_cpus_are_merged_by_time(self):
+        self.check_order(cpus=8)
+
+    def test_a_missing_file_is_reported(self):
+        folder = self.write_directory(2)
+        (folder / "data.0").unlink()
+        self.assertIn("data.0 is missing", self.warnings(folder)["truncated-input"])
+
+    def test_its_files_are_never_overwritten(self):
+        folder = self.write_directory(2)
+        before = (folder / "data.1").read_bytes()
+        result = self.spconvert(folder, "-f", "folded", "-o", folder / "data.1", status=None)
+        self.assertNotEqual(result.returncode, 0)
+        self.assertEqual((folder / "data.1").read_bytes(), before)
+
+    def test_the_header_alone_points_to_its_directory(self):
+        result = self.spconvert(self.write_directory(2) / "data", status=1)
+        self.assertIn("give the directory", result.err)
+
+
+class Order(Case):
+    def test_a_mapping_from_another_cpu_comes_before_later_samples(self):
+        recording = Recording()
+        recording.sample(10, 2 * MS, [USER, 0x1000])
+        recording.round()
+        recording.mmap(10, 0x1000, 0x1000, "/late", time=MS)
+        recording.round()
+        self.assertEqual([sample.module for sample in self.samples(recording)], ["/late"])
+
+    def test_stragglers_are_kept_with_their_own_times(self):
+        recording = busy()
+        recording.sample(10, 5, [USER, 0x1000])
+        samples = self.samples(recording)
+        self.assertEqual((len(samples), min(sample.time for sample in samples)), (201, 5))
+
+    def test_order_is_exact_without_rounds_beyond_the_memory_budget(self):
+        recording = Recording(Event(fields=synth.USUAL | synth.RAW))
+        for step in range(2000, 0, -1):
+            recording.sample(10, step * MS + 1, [USER, 0x1000], raw=bytes(60000))
+            recording.mmap(10, 0x1000, 0x1000, f"/lib{step}", time=step * MS)
+        self.assertEqual([sample.module for sample in self.samples(recording)],
+                         [f"/lib{step}" for step in range(1, 2001)])
+
+    def test_overwrite_mode_dumps_its_samples_last_and_backwards(self):
+        recording = Recording(Event().having("write_backward"))
+        for step in (1, 2, 3):
+            recording.mmap(10, 0x1000, 0x1000, f"/lib{step}", time=step * MS)
+            recording.round()
+        for step in (3, 2, 1):
+            recording.sample(10, step * MS + 1, [USER, 0x1000])
+        self.assertEqual([sample.module for sample in self.samples(recording)],
+                         ["/lib1", "/lib2", "/lib3"])
+
+    def test_without_trailers_file_order_holds(self):
+        recording = Recording(dataclasses.replace(Event(), flags=()))
+        for step in (1, 2):
+            recording.mmap(10, 0x1000, 0x1000, f"/lib{step}")
+            recording.sample(10, step * MS, [USER, 0x1000])
+        self.assertEqual([sample.module for sample in self.samples(recording)], ["/lib1", "/lib2"])
+
+
+class Recorded(Case):
+    def check_ladder(self, recording, totals_from=None):
+        self.assertEqual(self.totals(recording)["cpu-clock"],
+                         self.perf_totals(totals_from or recording)["cpu-clock"])
+        stacks = self.folded(recording)
+        self.assertGreater(share(stacks, lambda stack: holds(stack, "main", "outer")), 0.9)
+        self.assertEqual(self.warnings(recording), {})
+
+    def record_ladder(self, *options):
+        need_perf("-e", "cpu-clock", *options)
+        return self.record(*options, "--call-graph", "dwarf", self.compile("ladder.c"))
+
+    def test_perf_record_z(self):
+        self.check_ladder(self.record_ladder("-z"))
+
+    def test_perf_record_threads(self):
+        self.check_ladder(self.record_ladder("--threads"))
+
+    def test_a_file_that_zstd_packed(self):
+        recording = self.record_ladder()
+        self.run_program(need("zstd"), recording)
+        self.check_ladder("perf.data.zst", totals_from=recording)
+
+    def test_a_live_pipe_equals_its_saved_copy(self):
+        need_perf("-e", "sched:sched_switch", "-z")
+        self.compile("ladder.c")
+        script = ("perf record --no-bpf-event -z -e cpu-clock/freq=999/ -e sched:sched_switch "
+                  '--switch-events --call-graph dwarf -o - ./ladder | tee saved | "$0" - -o -')
+        live = self.run_program("sh", "-c", script, SPCONVERT).stdout
+        self.assertEqual(live, self.spconvert("saved", "-o", "-").stdout)
+        self.assertGreater(share(self.folded("saved"), lambda stack: "outer" in stack), 0.9)
