@@ -14,14 +14,14 @@ e2e_tests = \
 	tests/e2e/test_batch.py \
 	tests/e2e/test_bench.py \
 	tests/e2e/test_bootstrap.py \
-	tests/e2e/test_debug_info.py \
-	tests/e2e/test_finding.py \
-	tests/e2e/test_jit_names.py \
-	tests/e2e/test_kernel_names.py \
-	tests/e2e/test_filters.py \
 	tests/e2e/test_containers.py \
 	tests/e2e/test_corpus.py \
 	tests/e2e/test_damage.py \
+	tests/e2e/test_debug_info.py \
+	tests/e2e/test_filters.py \
+	tests/e2e/test_finding.py \
+	tests/e2e/test_jit_names.py \
+	tests/e2e/test_kernel_names.py \
 	tests/e2e/test_libperf.py \
 	tests/e2e/test_library.py \
 	tests/e2e/test_manual.py \
@@ -35,6 +35,7 @@ e2e_tests = \
 	tests/e2e/test_symbol_tables.py \
 	tests/e2e/test_terminal.py \
 	tests/e2e/test_timelines.py \
+	tests/e2e/test_unwinding.py \
 	tests/e2e/test_usage.py \
 	tests/e2e/test_viewers.py
 	tests/e2e/test_unwinding.py \
