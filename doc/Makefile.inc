@@ -12,6 +12,6 @@ doc/spconvert-spool.5: $(srcdir)/doc/spool-format.md $(srcdir)/doc/man.awk Makef
 		-v purpose='the file format in which spconvert keeps a profile' \
 		$(srcdir)/doc/spool-format.md >$@.tmp && mv $@.tmp $@
 
-man_MANS = doc/spconvert.1
+man_MANS = doc/spconvert.1 doc/spconvert-spool.5
 CLEANFILES += $(man_MANS)
 EXTRA_DIST += doc/man.awk $(srcdir)/doc/*.md
