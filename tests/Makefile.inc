@@ -38,8 +38,6 @@ e2e_tests = \
 	tests/e2e/test_unwinding.py \
 	tests/e2e/test_usage.py \
 	tests/e2e/test_viewers.py
-	tests/e2e/test_unwinding.py \
-	tests/e2e/test_usage.py
 
 tests_tools_list_samples_LDADD = libspconvert.la
 tests_tools_fail_allocations_LDADD = libinternal.la
