@@ -39,8 +39,8 @@ struct trailer {
 struct rig {
     spc_options *options;
     spc_session session;
-    union perf_event event;
     spc_record record;
+    union perf_event event;
 };
 
 static spc_cursor seal(struct rig *r, uint32_t type, size_t size)
