@@ -55,7 +55,7 @@ class Miniature(NamingCase):
         path.rename(self.dir / "maps" / path.name)
         self.assertIn(path.name, self.warnings(recording)["missing-jit-symbols"])
         self.assert_mostly(self.folded(recording, "--jit-dir", "maps"), "fresh")
-        entry = self.binary("//anon", recording, "--jit-dir", "maps")
+        entry = self.binary(".map", recording, "--jit-dir", "maps")
         self.assertEqual((entry["match"], entry["file"]), ("unverified", f"maps/{path.name}"))
 
     def check_by_time(self, recording):
