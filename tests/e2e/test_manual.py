@@ -47,7 +47,7 @@ class InStep(CommandCase):
         self.assertTrue(manual_tags("LIMITS"))
 
     def test_the_pages_are_well_formed(self):
-        for page in (BUILD / "doc").glob("spconvert*.[15]"):
+        for page in BUILD / "doc" / "spconvert.1", BUILD / "doc" / "spconvert-spool.5":
             result = self.run_program(need("mandoc"), "-Tlint", "-Wwarning", page,
                                       status=None)
             # A date would make the build irreproducible, or go stale.
