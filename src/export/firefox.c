@@ -93,6 +93,16 @@ static void write_recording(const spc_firefox *profile)
         out, ",\"profilingEndTime\":", view->end_time - profile->start_time + profile->interval);
 }
 
+/* The main event's tracks have only their threads' names, so the profile's panel names it. */
+static void write_main_event(const spc_view *view, spc_buffer *out)
+{
+    spc_json_string(out,
+                    ",\"extra\":[{\"label\":\"perf\",\"entries\":[{\"label\":\"Main event\","
+                    "\"format\":\"string\",\"value\":",
+                    spc_view_event_name(view, view->main_event));
+    spc_buffer_text(out, "}]}]");
+}
+
 static void write_categories(spc_buffer *out)
 {
     static const char *const categories[][2] = {
@@ -176,6 +186,7 @@ static spc_error *write_meta(const spc_firefox *profile)
                          "\"sourceCodeIsNotOnSearchfox\":true,\"usesOnlyOneStackType\":");
     spc_buffer_text(out, has_scripts(profile->view) ? "false" : "true");
     write_recording(profile);
+    write_main_event(profile->view, out);
     write_categories(out);
     if (profile->cpu_event != SPC_NONE)
         spc_buffer_text(out, ",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","

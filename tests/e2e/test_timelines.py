@@ -178,6 +178,7 @@ class Scheduling(Converted):
         self.assertEqual((gaps["samples"]["weightType"], sum(gaps["samples"]["weight"])),
                          ("tracing-ms", 20))
         self.assertEqual(weights(profile.track("other")), {"0xc": 7})
+        self.assertEqual(profile.meta["extra"][0]["entries"][0]["value"], "page-faults")
 
 
 class Events(Converted):

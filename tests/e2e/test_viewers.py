@@ -109,6 +109,7 @@ class Ladder(Recorded):
             self.assertEqual(sum(own for track in tracks for own, _ in track.values()), total)
         main = next(thread for thread in loader.threads if thread["name"] == "ladder")
         functions = loader.functions(main)
+        self.assertAlmostEqual(main["cpuMs"], sum(own for own, _ in functions.values()), delta=3)
         self.assertEqual(max(functions, key=functions.get), "mix")
         markers = [marker for thread in loader.threads for marker in loader.markers(thread)]
         self.assertEqual(len(markers), expected["sched:sched_switch"][0])
