@@ -72,7 +72,7 @@ static void write_definitions(const spc_model *model, spc_writer *writer)
         check(spc_write_task(writer, task, &id));
 }
 
-/* Interns every frame and node of every sample, with none of the importer's shortcuts. */
+/* Interns every frame of every sample, without the importer's cache of addresses. */
 static void write_spool(struct subject *s)
 {
     spc_store store = {0};
@@ -81,11 +81,10 @@ static void write_spool(struct subject *s)
     write_definitions(&s->unnamed->reader.model, writer);
     const spc_frame_def *next = s->frames.items;
     SPC_VEC_EACH (entry, &s->entries) {
-        entry->stack = SPC_NONE;
-        for (uint32_t level = 0, frame; level < s->shape->depth; level++) {
-            check(spc_write_frame(writer, next++, &frame));
-            check(spc_write_node(writer, entry->stack, frame, &entry->stack));
-        }
+        static uint32_t frames[SPC_MAX_FRAMES];
+        for (uint32_t level = s->shape->depth; level-- > 0;)
+            check(spc_write_frame(writer, next++, &frames[level]));
+        check(spc_write_stack(writer, entry->task, frames, s->shape->depth, &entry->stack));
         check(spc_write_entry(writer, entry));
     }
     check(spc_writer_flush(writer));

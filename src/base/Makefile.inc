@@ -12,6 +12,8 @@ libinternal_la_SOURCES += \
 	src/base/hash.h \
 	src/base/intern.c \
 	src/base/intern.h \
+	src/base/memory.c \
+	src/base/memory.h \
 	src/base/options.c \
 	src/base/options.h \
 	src/base/parallel.c \

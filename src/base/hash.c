@@ -1,5 +1,7 @@
 #include "base/hash.h"
 
+#include "base/memory.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,7 +29,7 @@ static void place(spc_map_slot *slots, size_t mask, spc_map_slot entry)
 static spc_error *grow(spc_map *map)
 {
     size_t size = map->slots ? (map->mask + 1) * 2 : 16;
-    spc_map_slot *slots = calloc(size, sizeof *slots);
+    spc_map_slot *slots = spc_table_alloc(size, sizeof *slots);
     if (!slots)
         return spc_no_memory();
     for (size_t i = 0; map->slots && i <= map->mask; i++)

@@ -5,7 +5,9 @@
 
 enum {
     /* The kernel's default for perf_event_max_stack. */
-    DEFAULT_MAX_CHAIN = 127
+    DEFAULT_MAX_CHAIN = 127,
+    CACHE_LINE = 64,
+    PREFETCHED_BYTES = 2048
 };
 
 spc_error *spc_stacks_init(spc_import *import)
@@ -19,8 +21,6 @@ spc_error *spc_stacks_init(spc_import *import)
 
 void spc_stacks_free(spc_import *import)
 {
-    for (size_t i = 0; import->stacks && i < SPC_RECENT_STACKS; i++)
-        SPC_VEC_FREE(&import->stacks->recent[i]);
     free(import->stacks);
     free(import->sites);
     import->stacks = NULL;
@@ -167,6 +167,14 @@ static spc_error *warn_of_architecture(spc_import *import, const spc_record *rec
         *name ? name : "an unnamed architecture");
 }
 
+/* Another thread has read the copy in, and each step would wait for its own part of it. */
+static void prefetch(spc_cursor copy)
+{
+    for (size_t offset = 0; offset < SPC_MIN(spc_cursor_left(&copy), PREFETCHED_BYTES);
+         offset += CACHE_LINE)
+        __builtin_prefetch(copy.at + offset);
+}
+
 static spc_error *add_stack_copy(spc_stack_builder *stack, const spc_record *record)
 {
     const spc_perf_sample *sample = &record->sample;
@@ -176,6 +184,7 @@ static spc_error *add_stack_copy(spc_stack_builder *stack, const spc_record *rec
         stack->unwind = SPC_UNWIND_NO_UNWIND_INFO;
         return warn_of_architecture(stack->import, record);
     }
+    prefetch(sample->stack);
     spc_machine_load(&unwinder.machine, unwinder.arch,
                      spc_import_attr(stack->import, record)->user_register_mask, sample->registers,
                      sample->stack);
@@ -298,42 +307,14 @@ bool spc_sample_has_user_part(const spc_record *record)
     return false;
 }
 
-static spc_error *marker_node(spc_import *import, spc_marker marker, uint32_t *node)
-{
-    uint32_t frame;
-    SPC_TRY(spc_write_marker(import->writer, marker, &frame));
-    return spc_write_node(import->writer, SPC_NONE, frame, node);
-}
-
 spc_error *spc_stack_end(spc_import *import, const spc_thread_state *thread, spc_stack_ref *out)
 {
     spc_stack_builder *stack = import->stacks;
+    size_t count = stack->count;
     *out = (spc_stack_ref){SPC_NONE, (uint8_t)stack->unwind, stack->flags, false};
-    if (stack->count == 0)
-        return marker_node(import, SPC_MARKER_NO_STACK, &out->node);
-    uint32_t node = SPC_NONE;
-    if (stack->unwind > SPC_UNWIND_UNVERIFIED)
-        SPC_TRY(marker_node(import, SPC_MARKER_TRUNCATED, &node));
-
-    spc_recent_stack *recent = &stack->recent[thread->index % SPC_RECENT_STACKS];
-    SPC_TRY(SPC_VEC_RESERVE(recent, stack->count + 1));
-    struct spc_recent_level *levels = recent->items;
-    const uint32_t *root_first = stack->frames + stack->count;
-    size_t depth = 1;
-    if (recent->count && levels[0].node == node) {
-        size_t most = SPC_MIN(recent->count, stack->count + 1);
-        while (depth < most && levels[depth].frame == *(root_first - depth))
-            depth++;
+    if (count == 0 || stack->unwind > SPC_UNWIND_UNVERIFIED) {
+        spc_marker root = count ? SPC_MARKER_TRUNCATED : SPC_MARKER_NO_STACK;
+        SPC_TRY(spc_write_marker(import->writer, root, &stack->frames[count++]));
     }
-    levels[0].node = node;
-    node = levels[depth - 1].node;
-    if (depth <= stack->count)
-        recent->count = stack->count + 1;
-    for (; depth <= stack->count; depth++) {
-        uint32_t frame = *(root_first - depth);
-        SPC_TRY(spc_write_node(import->writer, node, frame, &node));
-        levels[depth] = (struct spc_recent_level){frame, node};
-    }
-    out->node = node;
-    return NULL;
+    return spc_write_stack(import->writer, thread->index, stack->frames, count, &out->node);
 }

@@ -4,20 +4,8 @@
 
 #include "import/state.h"
 
-enum {
-    SPC_RECENT_STACKS = 64
-};
-
-struct spc_recent_level {
-    uint32_t frame;
-    uint32_t node;
-};
-
-/* A stack that was interned lately, root first. A thread's next one mostly shares its root. */
-typedef SPC_VEC(struct spc_recent_level) spc_recent_stack;
-
 typedef struct spc_stack_builder {
-    uint32_t frames[SPC_MAX_FRAMES]; /* Leaf first. */
+    uint32_t frames[SPC_MAX_FRAMES + 1]; /* Leaf first, with room for a marker at the root. */
     size_t count;
     spc_unwind unwind;
     uint8_t flags;
@@ -26,7 +14,6 @@ typedef struct spc_stack_builder {
 
     spc_import *import;
     spc_image *image;
-    spc_recent_stack recent[SPC_RECENT_STACKS];
 } spc_stack_builder;
 
 spc_error *spc_stacks_init(spc_import *import);

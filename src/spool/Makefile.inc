@@ -15,6 +15,7 @@ libinternal_la_SOURCES += \
 	src/spool/stackpulse_format.h \
 	src/spool/stackpulse_frames.c \
 	src/spool/stackpulse_parse.c \
+	src/spool/write_stacks.c \
 	src/spool/write_tables.c \
 	src/spool/writer.c \
 	src/spool/writer.h \

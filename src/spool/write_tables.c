@@ -159,24 +159,49 @@ static unsigned frame_bits(const spc_frame_def *frame)
            (frame->is_marker ? SPC_FRAME_BIT_MARKER : 0U);
 }
 
-spc_error *spc_write_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id)
+static spc_error *define_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id)
+{
+    SPC_TRY(spc_writer_next_id(writer, SPC_TABLE_FRAMES, id));
+    put(writer, frame_bits(frame));
+    put_optional(writer, frame->module);
+    put(writer, frame->offset);
+    return spc_writer_end_record(writer, SPC_RECORD_FRAME);
+}
+
+static spc_error *intern_large_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id)
 {
     unsigned bits = frame_bits(frame);
     spc_map_probe probe =
         spc_map_probe_for(spc_hash_combine(spc_pair(frame->module, bits), frame->offset));
-    while ((*id = spc_map_next(&writer->frame_index, &probe)) != SPC_NONE) {
-        const spc_frame_def *known = &writer->frames.items[*id - writer->first_frame];
-        if (known->offset == frame->offset && known->module == frame->module &&
-            frame_bits(known) == bits)
+    for (uint32_t index; (index = spc_map_next(&writer->large_frame_index, &probe)) != SPC_NONE;) {
+        const struct spc_large_frame *known = &writer->large_frames.items[index];
+        *id = known->id;
+        if (known->def.offset == frame->offset && known->def.module == frame->module &&
+            frame_bits(&known->def) == bits)
             return NULL;
     }
-    SPC_TRY(spc_writer_next_id(writer, SPC_TABLE_FRAMES, id));
-    SPC_TRY(SPC_VEC_PUSH(&writer->frames, *frame));
-    SPC_TRY(spc_map_add(&writer->frame_index, probe.key, *id));
-    put(writer, bits);
-    put_optional(writer, frame->module);
-    put(writer, frame->offset);
-    return spc_writer_end_record(writer, SPC_RECORD_FRAME);
+    SPC_TRY(define_frame(writer, frame, id));
+    SPC_TRY(SPC_VEC_PUSH(&writer->large_frames, (struct spc_large_frame){*frame, *id}));
+    return spc_map_add(&writer->large_frame_index, probe.key,
+                       (uint32_t)writer->large_frames.count - 1);
+}
+
+spc_error *spc_write_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id)
+{
+    enum {
+        OFFSET_BITS = 47,
+        MODULE_BITS = 12
+    };
+    uint64_t module = (uint32_t)(frame->module + 1);
+    if (frame->offset >> OFFSET_BITS || module >> MODULE_BITS)
+        return intern_large_frame(writer, frame, id);
+    uint64_t key =
+        ((uint64_t)frame_bits(frame) << MODULE_BITS | module) << OFFSET_BITS | frame->offset;
+    *id = spc_map_get(&writer->frame_index, key);
+    if (*id != SPC_NONE)
+        return NULL;
+    SPC_TRY(define_frame(writer, frame, id));
+    return spc_map_add(&writer->frame_index, key, *id);
 }
 
 spc_error *spc_write_marker(spc_writer *writer, spc_marker marker, uint32_t *frame)

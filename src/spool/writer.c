@@ -1,4 +1,4 @@
-/* Chunks, stack nodes and the timeline. Chunks are stored as they are; saving compresses them. */
+/* Chunks and the timeline. Chunks are stored as they are; saving compresses them. */
 #include "spool/writer_state.h"
 
 enum {
@@ -51,7 +51,7 @@ static spc_error *flush_tables(spc_writer *writer)
     return open_tables(writer);
 }
 
-static spc_error *flush_tables_if_full(spc_writer *writer)
+spc_error *spc_writer_flush_full_tables(spc_writer *writer)
 {
     return writer->tables.size + writer->nodes.size >= CHUNK_TARGET ? flush_tables(writer) : NULL;
 }
@@ -80,7 +80,7 @@ spc_error *spc_writer_end_record(spc_writer *writer, unsigned kind)
     SPC_TRY(spc_buffer_check(&writer->tables));
     if (kind == SPC_RECORD_EVENT || kind == SPC_RECORD_SOURCE)
         spc_buffer_append(&writer->vital, writer->tables.data + start, writer->tables.size - start);
-    return flush_tables_if_full(writer);
+    return spc_writer_flush_full_tables(writer);
 }
 
 spc_error *spc_writer_next_id(spc_writer *writer, unsigned table, uint32_t *id)
@@ -99,7 +99,6 @@ static spc_error *create(spc_store *store, const uint32_t counts[SPC_TABLE_COUNT
         return spc_no_memory();
     writer->store = store;
     memcpy(writer->counts, counts, sizeof writer->counts);
-    writer->first_frame = counts[SPC_TABLE_FRAMES];
     writer->first_string = counts[SPC_TABLE_STRINGS];
     spc_error *error = open_tables(writer);
     if (error)
@@ -140,27 +139,12 @@ void spc_writer_destroy(spc_writer *writer)
     spc_buffer_free(&writer->nodes);
     spc_buffer_free(&writer->vital);
     spc_buffer_free(&writer->timeline);
-    SPC_VEC_FREE(&writer->frames);
+    SPC_VEC_FREE(&writer->large_frames);
     spc_map_free(&writer->frame_index);
-    spc_map_free(&writer->node_index);
+    spc_map_free(&writer->large_frame_index);
+    spc_node_table_free(&writer->node_table);
     spc_strings_free(&writer->strings);
     free(writer);
-}
-
-spc_error *spc_write_node(spc_writer *writer, uint32_t parent, uint32_t frame, uint32_t *id)
-{
-    uint64_t key = spc_pair(parent, frame);
-    *id = spc_map_get(&writer->node_index, key);
-    if (*id != SPC_NONE)
-        return NULL;
-    SPC_TRY(spc_writer_next_id(writer, SPC_TABLE_NODES, id));
-    SPC_TRY(spc_map_add(&writer->node_index, key, *id));
-    uint8_t *at = spc_buffer_room(&writer->nodes, 2 * SPC_VARINT_MAX);
-    if (!at)
-        return spc_no_memory();
-    at = spc_varint_put(at, parent == SPC_NONE ? 0 : *id - parent);
-    spc_buffer_commit(&writer->nodes, spc_varint_put(at, frame));
-    return flush_tables_if_full(writer);
 }
 
 /* An index is stored plus one, so that SPC_NONE is 0. */

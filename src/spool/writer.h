@@ -38,7 +38,13 @@ spc_error *spc_write_thread(spc_writer *writer, const spc_thread_def *thread, ui
 /* These intern: the same arguments give the same index. */
 spc_error *spc_write_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id);
 spc_error *spc_write_marker(spc_writer *writer, spc_marker marker, uint32_t *frame);
+
+/* These intern too, in a writer that was not resumed. A root's parent is SPC_NONE. */
 spc_error *spc_write_node(spc_writer *writer, uint32_t parent, uint32_t frame, uint32_t *id);
+
+/* At least one frame, leaf first. `thread` is any number that stays with a thread, for speed. */
+spc_error *spc_write_stack(spc_writer *writer, uint32_t thread, const uint32_t *frames,
+                           size_t count, uint32_t *id);
 
 /* Interns the text of a symbol, cut at SPC_MAX_TEXT bytes. NULL and "" give 0. */
 spc_error *spc_write_string(spc_writer *writer, const char *text, uint32_t *id);

@@ -65,8 +65,8 @@ static inline uint64_t spc_machine_wrap(const spc_machine *machine, uint64_t val
 }
 
 /* Reads an integer from the stack copy. */
-static inline bool spc_machine_read(spc_machine *machine, uint64_t address, unsigned size,
-                                    uint64_t *value)
+__attribute__((always_inline)) static inline bool
+spc_machine_read(spc_machine *machine, uint64_t address, unsigned size, uint64_t *value)
 {
     spc_cursor stack = machine->stack;
     spc_cursor_bytes(&stack, address - machine->stack_address);
