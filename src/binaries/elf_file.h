@@ -8,6 +8,10 @@
 
 #include <gelf.h>
 
+/* Pages are 4, 16 or 64 KiB, and a recording does not say which. */
+#define SPC_SMALLEST_PAGE 4096
+#define SPC_LARGEST_PAGE 65536
+
 typedef struct spc_section {
     const char *name;
     uint32_t type;

@@ -46,6 +46,13 @@ static bool has_other_generation(const spc_module_def *module, const spc_cached_
            generation != (uint32_t)module->inode_generation;
 }
 
+/* Without a host name, an equal device is the sign that this is the same file system. */
+static bool may_be_here(const spc_search *search)
+{
+    const spc_recording_def *recording = search->finder->recording;
+    return !recording->hostname || !*recording->hostname || spc_host_recorded(recording);
+}
+
 static spc_match match_by_inode(const spc_search *search, const spc_cached_file *file)
 {
     const struct wanted *wanted = search->context;
@@ -61,12 +68,31 @@ static spc_match match_by_inode(const spc_search *search, const spc_cached_file 
     bool same_inode = same_number && !has_other_generation(module, file);
     if (same_device && same_inode)
         return SPC_MATCH_INODE;
-    /* Without a host name, an equal device is the sign that this is the same file system. */
-    const spc_recording_def *recording = search->finder->recording;
-    bool is_here = spc_host_recorded(recording) || !recording->hostname || !*recording->hostname;
-    if (is_here && !same_inode && (same_number || (same_device && wanted->place != PLACE_CHOSEN)))
+    if (may_be_here(search) && !same_inode &&
+        (same_number || (same_device && wanted->place != PLACE_CHOSEN)))
         return SPC_MATCH_MISMATCH;
     return wanted->place == PLACE_OTHER ? SPC_MATCH_MISSING : SPC_MATCH_UNVERIFIED;
+}
+
+/*
+ * A loader maps whole segments. A process may split a mapping later, which is rare enough to be
+ * ruled out for a file that nothing else speaks for. One from offset 0 may span all the segments.
+ */
+static bool fits_mapping(const spc_binary *binary, const spc_module_def *module, bool exactly)
+{
+    uint64_t offset = module->map_offset, size = module->map_size;
+    if (!offset || !size || offset % SPC_SMALLEST_PAGE)
+        return true;
+    for (uint64_t page = SPC_SMALLEST_PAGE; page <= SPC_LARGEST_PAGE; page *= 4) {
+        SPC_VEC_EACH (segment, &binary->segments) {
+            uint64_t start = segment->p_offset & -page;
+            uint64_t end = (segment->p_offset + segment->p_filesz + page - 1) & -page;
+            if (exactly ? offset == start && offset + size == end
+                        : offset >= start && offset + size <= end)
+                return true;
+        }
+    }
+    return false;
 }
 
 static const char *describe_mismatch(const spc_search *search, const spc_binary *binary)
@@ -78,8 +104,9 @@ static const char *describe_mismatch(const spc_search *search, const spc_binary 
         return spc_arena_printf(search->arena, "%s is for another architecture, and was not used",
                                 path);
     if (!id->size)
-        return spc_arena_printf(search->arena,
-                                "%s has been replaced since the recording, and was not used", path);
+        return spc_arena_printf(search->arena, "%s %s, and was not used", path,
+                                may_be_here(search) ? "has been replaced since the recording"
+                                                    : "is not laid out as the recorded one was");
     char recorded[2 * SPC_MAX_BUILD_ID + 1], found[sizeof recorded];
     spc_text_hex(id->bytes, id->size, recorded);
     spc_text_hex(binary->build_id.bytes, binary->build_id.size, found);
@@ -90,7 +117,8 @@ static const char *describe_mismatch(const spc_search *search, const spc_binary 
 
 static spc_match match_binary(const spc_search *search, const spc_binary *binary)
 {
-    const spc_module_def *module = ((const struct wanted *)search->context)->module;
+    const struct wanted *wanted = search->context;
+    const spc_module_def *module = wanted->module;
     if (module->kind == SPC_MODULE_VDSO && module->word_size == 4 && binary->is_64_bit)
         return SPC_MATCH_MISSING;
     if (module->build_id.size)
@@ -98,7 +126,11 @@ static spc_match match_binary(const spc_search *search, const spc_binary *binary
                                                                           : SPC_MATCH_MISMATCH;
     if (!runs_on(binary, search->finder->recording->architecture))
         return SPC_MATCH_MISMATCH;
-    return match_by_inode(search, binary->file);
+    spc_match match = match_by_inode(search, binary->file);
+    if (match == SPC_MATCH_UNVERIFIED && wanted->place == PLACE_RECORDED &&
+        !fits_mapping(binary, module, !may_be_here(search)))
+        return SPC_MATCH_MISMATCH;
+    return match;
 }
 
 static spc_error *consider(spc_search *search, spc_binary *binary)

@@ -119,8 +119,7 @@ static spc_error *warn_of_no_names(const struct namer *namer, spc_naming *naming
         return NULL;
     if (naming->status.file)
         return spc_naming_warn(naming, code, "check that the recorded process wrote that file",
-                               "%s names none of the JIT code of process %" PRId32,
-                               naming->status.file, pid);
+                               "%s names none of the sampled code", naming->status.file);
     if (naming->status.cause)
         return spc_naming_warn(naming, code,
                                "if it is the recorded process's, give it with --jit-dir", "%s",
@@ -130,7 +129,7 @@ static spc_error *warn_of_no_names(const struct namer *namer, spc_naming *naming
                                "a perf map describes only the last program that had pid %" PRId32,
                                pid);
     return spc_naming_warn(naming, code, advice,
-                           "JIT code has no names, since perf-%" PRId32 ".map was not found", pid);
+                           "the file was not found, so JIT code has no names");
 }
 
 static spc_error *name_all(struct namer *namer, size_t count)

@@ -190,7 +190,7 @@ static bool infer_bias(const spc_binary *debug_file, const spc_module_def *modul
         if (segment->p_flags & PF_X)
             code = segment;
     }
-    for (uint64_t page = 4096; code && page <= 65536; page *= 4) {
+    for (uint64_t page = SPC_SMALLEST_PAGE; code && page <= SPC_LARGEST_PAGE; page *= 4) {
         uint64_t start = code->p_vaddr & -page;
         uint64_t end = (code->p_vaddr + code->p_memsz + page - 1) & -page;
         bool is_first = code == debug_file->segments.items && module->map_offset == 0;

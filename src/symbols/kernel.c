@@ -8,7 +8,6 @@
 #include <limits.h>
 
 #define RUNNING_TABLE "/proc/kallsyms"
-#define SMALLEST_PAGE 4096
 
 static const char advice[] = "convert on the recording machine, or give a copy of its "
                              "/proc/kallsyms with --kallsyms or its kernel with --vmlinux";
@@ -52,7 +51,7 @@ static bool has_other_size(const spc_module_def *kernel, const uint64_t *landmar
     if (!size || size > UINT32_MAX / 8 || etext <= start || start + size == etext ||
         start + size == edata)
         return false;
-    return size < (etext - start) / 4 * 5 || (edata && (start + size) % SMALLEST_PAGE);
+    return size < (etext - start) / 4 * 5 || (edata && (start + size) % SPC_SMALLEST_PAGE);
 }
 
 /* Gives the address that a table or a vmlinux has for the start of the recorded mapping. */
@@ -67,7 +66,7 @@ static spc_error *find_start(struct wanted *wanted, const uint64_t *landmarks, b
     if (reference == SPC_LANDMARK_COUNT || !landmarks[reference])
         return spc_fail(SPC_ERROR_CORRUPT, "it lacks the symbol %s", kernel->reference_symbol);
     *start = landmarks[reference];
-    if ((*start - kernel->map_start) % SMALLEST_PAGE == 0 &&
+    if ((*start - kernel->map_start) % SPC_SMALLEST_PAGE == 0 &&
         (is_proven || !has_other_size(kernel, landmarks, *start)))
         return NULL;
     wanted->saw_other_kernel = true;
@@ -80,7 +79,7 @@ static spc_error *align_with_module(struct wanted *wanted, const spc_kallsyms *t
     wanted->owner = spc_kallsyms_owner(table, wanted->module_name);
     wanted->bias = wanted->module->map_start;
     if (!wanted->owner ||
-        table->module_starts.items[wanted->owner - 1] - wanted->bias >= SMALLEST_PAGE)
+        table->module_starts.items[wanted->owner - 1] - wanted->bias >= SPC_SMALLEST_PAGE)
         return spc_fail(SPC_ERROR_CORRUPT, "it does not have the module at the recorded address");
     return NULL;
 }

@@ -1,10 +1,13 @@
 """Which file is taken for a recorded binary, and what is said when there is none."""
 import os
+import platform
+import re
 import resource
 import shutil
 
 from harness import need
 from naming import CHAIN, UNWIND, NamingCase
+from synth import MS, USER, Recording
 
 
 class ByBuildId(NamingCase):
@@ -111,6 +114,22 @@ class WithoutBuildIds(NamingCase):
         recording = self.record_by_inode()
         self.build("-Dleaf=other")
         self.assert_nameless(recording)
+
+
+class FromAnotherHost(NamingCase):
+    def match(self, extra_size):
+        segments = self.run_program(need("readelf"), "-lW", self.build("-Wl,-z,separate-code")).out
+        offset = int(re.search(r"LOAD +(\w+) .* R E ", segments)[1], 16)
+        recording = Recording(arch=platform.machine())
+        recording.mmap(10, 0x400000, 0x1000 + extra_size, f"{self.dir}/spin", offset=offset)
+        recording.sample(10, MS, [USER, 0x400100])
+        return self.binary("/spin", recording.write(self.dir / "perf.data"))["match"]
+
+    def test_a_file_at_the_recorded_path_is_unverified(self):
+        self.assertEqual(self.match(0), "unverified")
+
+    def test_one_that_cannot_have_been_mapped_so_is_not_used(self):
+        self.assertEqual(self.match(0x2000), "mismatch")
 
 
 class Batches(NamingCase):
