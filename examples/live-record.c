@@ -111,7 +111,7 @@ static struct perf_evsel *open_event(pid_t child, struct perf_cpu_map *cpus, spc
     struct perf_event_attr *attr = perf_evsel__attr(event);
     int result = perf_evsel__open(event, cpus, threads);
     if (result == -EACCES) {
-        attr->exclude_kernel = attr->exclude_hv = 1;
+        attr->exclude_kernel = attr->exclude_callchain_kernel = attr->exclude_hv = 1;
         result = perf_evsel__open(event, cpus, threads);
     }
     perf_thread_map__put(threads);
