@@ -4,6 +4,7 @@
 #include "import/jit.h"
 #include "import/modules.h"
 #include "import/threads.h"
+#include "spool/paths.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 
@@ -54,16 +55,6 @@ spc_error *spc_image_map(spc_import *import, spc_image *image, spc_space *space,
     if (mapping->is_executable)
         image->highest_address = SPC_MAX(image->highest_address, mapping->last);
     return spc_space_map(&import->spaces, space, mapping);
-}
-
-static bool is_anonymous(const char *path, const spc_perf_mmap *mmap)
-{
-    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-                                           "[stack", "[heap",     "[anon"};
-    for (size_t i = 0; i < SPC_COUNT(prefixes); i++)
-        if (spc_starts_with(path, prefixes[i]))
-            return true;
-    return !*path || (spc_starts_with(path, "/memfd:") && !mmap->build_id.size);
 }
 
 static spc_module_def describe_file(const spc_perf_mmap *mmap, spc_module_kind kind)
@@ -119,7 +110,7 @@ static spc_error *map_user(spc_import *import, const spc_perf_mmap *mmap, const 
 
     spc_mapping mapping = {mmap->start, spc_last_byte(mmap->start, mmap->size), mmap->offset, NULL,
                            mmap->is_executable};
-    if (is_anonymous(path, mmap)) {
+    if (spc_path_is_anonymous(path, mmap->build_id.size)) {
         mapping.offset = mapping.start;
         SPC_TRY(spc_object_anonymous(import, image, &mapping));
     } else {

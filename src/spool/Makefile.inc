@@ -2,6 +2,7 @@ libinternal_la_SOURCES += \
 	src/spool/format.c \
 	src/spool/format.h \
 	src/spool/model.h \
+	src/spool/paths.h \
 	src/spool/placeholders.c \
 	src/spool/read_tables.c \
 	src/spool/read_tables.h \

@@ -3,6 +3,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "spool/paths.h"
 #include "spool/stackpulse_file.h"
 
 #include <time.h>
@@ -45,16 +46,9 @@ void spc_pulse_file_free(spc_pulse_file *file)
 
 static spc_module_kind user_module_kind(const char *path)
 {
-    static const char *const anonymous[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-                                            "/memfd:"};
     if (strcmp(path, "[vdso]") == 0)
         return SPC_MODULE_VDSO;
-    if (!path[0] || path[0] == '[')
-        return SPC_MODULE_ANONYMOUS;
-    for (size_t i = 0; i < SPC_COUNT(anonymous); i++)
-        if (spc_starts_with(path, anonymous[i]))
-            return SPC_MODULE_ANONYMOUS;
-    return SPC_MODULE_FILE;
+    return spc_path_is_anonymous(path, false) ? SPC_MODULE_ANONYMOUS : SPC_MODULE_FILE;
 }
 
 /* stackpulse defines a module for each mapping; here, the mappings of one file share one. */
@@ -168,7 +162,8 @@ static const char *program_name(const spc_pulse_file *file, uint32_t image)
         return NULL;
     const char *path = file->modules.items[module].path, *name = spc_base_name(path);
     bool is_library = spc_ends_with(name, ".so") || strstr(name, ".so.");
-    return user_module_kind(path) == SPC_MODULE_FILE && !is_library && name[0] ? name : NULL;
+    bool is_file = path[0] == '/' && user_module_kind(path) == SPC_MODULE_FILE;
+    return is_file && !is_library && name[0] ? name : NULL;
 }
 
 static spc_error *write_task(copier *c, const spc_pulse_task *from)

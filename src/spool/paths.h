@@ -1,0 +1,19 @@
+/* What the kernel's names for mappings mean, whichever recorder passed them on. */
+#ifndef SPC_SPOOL_PATHS_H
+#define SPC_SPOOL_PATHS_H
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* A memfd counts too, unless a build id shows that it holds an ELF file. */
+static inline bool spc_path_is_anonymous(const char *path, bool has_build_id)
+{
+    static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+                                           "[stack", "[heap",     "[anon"};
+    for (size_t i = 0; i < SPC_COUNT(prefixes); i++)
+        if (spc_starts_with(path, prefixes[i]))
+            return true;
+    return !*path || (spc_starts_with(path, "/memfd:") && !has_build_id);
+}
+
+#endif
