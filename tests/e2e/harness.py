@@ -37,9 +37,10 @@ def need_corpus():
 def why_perf_cannot_record(*options):
     if not shutil.which("perf"):
         return "perf is not installed"
+    # Recent kernels can refuse an ordinary user's call chains, though they allow plain samples.
     with tempfile.TemporaryDirectory() as folder:
         probe = subprocess.run(["perf", "record", "-N", "--no-bpf-event", "-o", "probe.data",
-                                *options, "true"],
+                                "-g", *options, "true"],
                                cwd=folder, capture_output=True, timeout=TIMEOUT)
     return f"perf cannot record {' '.join(options)} here" if probe.returncode else None
 
