@@ -267,6 +267,17 @@ static spc_error *add_user_part(spc_stack_builder *stack, const spc_record *reco
                : NULL;
 }
 
+/* The kernel stops at its limit without a sign. The default is no limit once a chain exceeds it. */
+static bool is_cut_by_kernel(spc_import *import, const spc_record *record, size_t length)
+{
+    uint16_t limit = spc_import_attr(import, record)->max_stack;
+    spc_source *source = &import->sources.items[record->attr];
+    source->has_longer_chains |= length > DEFAULT_MAX_CHAIN;
+    if (source->stack_method == SPC_STACKS_LBR)
+        return false;
+    return limit ? length == limit : length == DEFAULT_MAX_CHAIN && !source->has_longer_chains;
+}
+
 spc_error *spc_stack_add_sample(spc_import *import, const spc_record *record)
 {
     spc_stack_builder *stack = import->stacks;
@@ -288,10 +299,7 @@ spc_error *spc_stack_add_sample(spc_import *import, const spc_record *record)
     }
     SPC_TRY(add_user_part(stack, record, user));
 
-    /* The kernel stops at its limit without a sign, so a chain of just that length was cut. */
-    uint16_t limit = spc_import_attr(import, record)->max_stack;
-    if (length == (limit ? limit : DEFAULT_MAX_CHAIN) && stack->unwind == SPC_UNWIND_UNVERIFIED &&
-        import->sources.items[record->attr].stack_method != SPC_STACKS_LBR)
+    if (is_cut_by_kernel(import, record, length) && stack->unwind == SPC_UNWIND_UNVERIFIED)
         stack->unwind = SPC_UNWIND_TOO_DEEP;
     return NULL;
 }

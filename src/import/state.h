@@ -104,6 +104,7 @@ typedef struct spc_source {
     uint32_t id;
     spc_role role;
     spc_stack_method stack_method;
+    bool has_longer_chains; /* Than the kernel's default allows. */
     const spc_arch *arch_32, *arch_64;
     const spc_tracepoint *tracepoint;
     /* Of the scheduler's tracepoints: whose switch it is, to whom, and why; or who is woken. */

@@ -25,5 +25,7 @@ libinternal_la_SOURCES += \
 	src/perfdata/sorter.h \
 	src/perfdata/tracing.c \
 	src/perfdata/tracing.h \
+	src/perfdata/tracing_text.c \
+	src/perfdata/tracing_text.h \
 	src/perfdata/user_records.c \
 	src/perfdata/user_records.h

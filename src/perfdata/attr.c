@@ -23,8 +23,7 @@ static void decode_flags(uint64_t word, bool big_endian, spc_attr *attr)
         {5, &attr->exclude_kernel},  {6, &attr->exclude_hypervisor},
         {10, &attr->by_frequency},   {12, &attr->enable_on_exec},
         {18, &attr->sample_id_all},  {19, &attr->exclude_host},
-        {20, &attr->exclude_guest},  {22, &attr->exclude_user_chain},
-        {24, &attr->marks_exec},     {25, &attr->use_clock_id},
+        {20, &attr->exclude_guest},  {25, &attr->use_clock_id},
         {26, &attr->context_switch}, {27, &attr->write_backward},
     };
     for (size_t i = 0; i < SPC_COUNT(flags); i++)

@@ -19,10 +19,9 @@ typedef struct spc_attr {
     int32_t clock_id;   /* If use_clock_id. */
     uint16_t max_stack; /* 0 for the kernel's setting. */
     uint8_t precision;
-    bool inherit, by_frequency, enable_on_exec, sample_id_all, marks_exec, use_clock_id;
+    bool inherit, by_frequency, enable_on_exec, sample_id_all, use_clock_id;
     bool context_switch, write_backward;
     bool exclude_user, exclude_kernel, exclude_hypervisor, exclude_host, exclude_guest;
-    bool exclude_user_chain;
     bool has_branch_counters; /* It or a member of its group asks for them. */
 
     const char *name; /* perf's, or NULL when the recording gives none. */

@@ -2,15 +2,11 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "perfdata/tracing_text.h"
 #include "spool/model.h"
 
 #include <event-parse.h>
 #include <pthread.h>
-
-enum {
-    MAX_FORMAT_LINE = 1024,
-    MAX_FORMAT_LINES = 1024
-};
 
 /* libtraceevent's tokenizer keeps its position in static variables, so its callers must queue. */
 static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -26,81 +22,6 @@ struct parser {
 static spc_error *malformed(void)
 {
     return spc_fail(SPC_ERROR_CORRUPT, "the tracepoint formats are malformed");
-}
-
-static bool skip_text(spc_cursor *cursor, const char *text)
-{
-    size_t length = strlen(text);
-    return spc_cursor_left(cursor) >= length && memcmp(cursor->at, text, length) == 0 &&
-           spc_cursor_bytes(cursor, length);
-}
-
-static size_t skip_characters(spc_cursor *cursor, const char *allowed)
-{
-    const uint8_t *start = cursor->at;
-    while (spc_cursor_left(cursor) && *cursor->at && strchr(allowed, *cursor->at))
-        spc_cursor_u8(cursor);
-    return (size_t)(cursor->at - start);
-}
-
-#define DIGITS "0123456789"
-#define WORD DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
-
-static bool skip_number(spc_cursor *cursor, const char *label, uint64_t *value)
-{
-    if (!skip_text(cursor, label))
-        return false;
-    const uint8_t *digit = cursor->at;
-    size_t count = skip_characters(cursor, DIGITS);
-    for (*value = 0; digit < cursor->at; digit++)
-        *value = *value * 10 + (uint64_t)(*digit - '0');
-    return count > 0 && count < 10;
-}
-
-static bool is_field_line(spc_cursor line)
-{
-    uint64_t number;
-    if (!skip_text(&line, "\tfield:") || !skip_characters(&line, WORD) ||
-        !skip_characters(&line, WORD " *[]()+-/<>") || !skip_number(&line, ";\toffset:", &number) ||
-        !skip_number(&line, ";\tsize:", &number))
-        return false;
-    skip_number(&line, ";\tsigned:", &number);
-    return skip_text(&line, ";") && spc_cursor_left(&line) == 0;
-}
-
-static spc_cursor take_line(spc_cursor *text)
-{
-    const uint8_t *end = memchr(text->at, '\n', spc_cursor_left(text));
-    spc_cursor line = spc_cursor_take(text, (size_t)((end ? end : text->end) - text->at));
-    skip_text(text, "\n");
-    return line;
-}
-
-/*
- * Copies a format's name, id and fields for libtraceevent, which trusts its input. The print
- * format, a C expression that it would evaluate in part, is left out.
- */
-static bool copy_layout(spc_cursor format, spc_buffer *out, uint64_t *id)
-{
-    const uint8_t *start = format.at;
-    if (!skip_text(&format, "name: ") || !skip_characters(&format, WORD "-") ||
-        !skip_number(&format, "\nID: ", id) || !skip_text(&format, "\nformat:\n"))
-        return false;
-    out->size = 0;
-    spc_buffer_append(out, start, (size_t)(format.at - start));
-    for (unsigned count = 0; count < MAX_FORMAT_LINES; count++) {
-        spc_cursor line = take_line(&format);
-        if (skip_text(&line, "print fmt:")) {
-            spc_buffer_text(out, "print fmt: \"\"\n");
-            return true;
-        }
-        size_t length = spc_cursor_left(&line);
-        if (length == 0 || (length < MAX_FORMAT_LINE && is_field_line(line))) {
-            spc_buffer_append(out, line.at, length);
-            spc_buffer_byte(out, '\n');
-        }
-    }
-    return false;
 }
 
 static bool is_integer_size(unsigned size)
@@ -173,7 +94,8 @@ static spc_error *read_formats(struct parser *parser, spc_cursor *data, const ch
     for (uint32_t count = spc_cursor_u32(data); count && !data->overrun; count--) {
         uint64_t id;
         spc_cursor format = spc_cursor_take(data, spc_cursor_u64(data));
-        if (!copy_layout(format, &parser->text, &id) || spc_map_get(&parser->wanted, id) != 1)
+        if (!spc_tracing_copy_layout(format, &parser->text, &id) ||
+            spc_map_get(&parser->wanted, id) != 1)
             continue;
         SPC_TRY(spc_buffer_check(&parser->text));
         SPC_TRY(spc_map_set(&parser->wanted, id, 0));
@@ -190,7 +112,7 @@ static spc_error *read_data(struct parser *parser, const spc_attrs *attrs, spc_c
     SPC_VEC_EACH (attr, &attrs->list)
         if (attr->type == SPC_TYPE_TRACEPOINT && !spc_tracing_find(parser->tracing, attr))
             SPC_TRY(spc_map_set(&parser->wanted, attr->config, 1));
-    if (!skip_text(&data, "\x17\x08\x44tracing"))
+    if (!spc_cursor_skip_text(&data, "\x17\x08\x44tracing"))
         return malformed();
     spc_cursor_string(&data); /* version */
     parser->big_endian = spc_cursor_u8(&data);

@@ -143,10 +143,11 @@ class Counters(Case):
 class Chains(Case):
     def test_a_chain_at_the_kernels_limit_is_marked_as_cut(self):
         recording = app(Event(), Event("task-clock", config=1, max_stack=4))
-        for event, length in ((0, 126), (0, 127), (1, 3), (1, 4)):
+        for event, length in ((0, 126), (0, 127), (1, 3), (1, 4), (0, 128), (0, 127)):
             recording.sample(10, MS, [USER] + [0x1010] * length, event=event)
         self.assertEqual([(sample.unwind, sample.stack[0]) for sample in self.samples(recording)],
-                         [("unverified", "app+0x10"), ("too_deep", "[truncated]")] * 2)
+                         [("unverified", "app+0x10"), ("too_deep", "[truncated]")] * 2
+                         + [("unverified", "app+0x10")] * 2)
 
     def test_stacks_hold_8192_frames(self):
         recording = app()
