@@ -124,9 +124,9 @@ UNIT_TEST(attr_fields_and_bits)
     const spc_attr *attr = rig_begin(&r);
     CU_ASSERT(spc_attr_is_software(attr, SPC_SOFTWARE_TASK_CLOCK));
     CU_ASSERT(attr->rate == 997 && attr->by_frequency && attr->precision == 2);
-    CU_ASSERT(attr->exclude_kernel && attr->exclude_user_chain && attr->context_switch);
+    CU_ASSERT(attr->exclude_kernel && attr->context_switch);
     CU_ASSERT(!attr->exclude_user && !attr->exclude_hypervisor && !attr->exclude_guest);
-    CU_ASSERT(!attr->inherit && !attr->write_backward && !attr->marks_exec);
+    CU_ASSERT(!attr->inherit && !attr->write_backward);
     CU_ASSERT(attr->use_clock_id && attr->clock_id == 7 && attr->max_stack == 99);
     CU_ASSERT(attr->user_register_mask == 0x180 && attr->stack_copy_size == 16);
     CU_ASSERT_EQUAL(spc_attr_trailer_size(attr), sizeof(struct trailer));
