@@ -364,7 +364,8 @@ static spc_error *read_warning(struct fields *in)
 {
     const char *code = get_name(in), *message = get_text(in);
     /* A damaged spool that was saved again has sound chunks, but still lacks definitions. */
-    in->reader->is_damaged |= strcmp(code, SPC_WARN_DAMAGED_INPUT) == 0;
+    in->reader->is_damaged |=
+        strcmp(code, SPC_WARN_DAMAGED_INPUT) == 0 || strcmp(code, SPC_WARN_TRUNCATED_INPUT) == 0;
     if (in->model->warnings.list.count >= MAX_WARNINGS)
         return spc_fail(SPC_ERROR_LIMIT, "it exceeds the limit of %d warnings", MAX_WARNINGS);
     return spc_warn(&in->model->warnings, code, "%s", message);
