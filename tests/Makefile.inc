@@ -46,7 +46,8 @@ tests_tools_fail_allocations_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=re
 # Tests that cannot run fail `make check`, after the others have run.
 lacking =
 check-local: check-TESTS
-	@test -z '$(lacking)' || { echo "Some tests did not run: configure lacked $(lacking)." \
+	@test -z "$$(echo '$(lacking)' | tr -d ' ')" || { \
+		echo "Some tests did not run: configure lacked $(lacking)." \
 		"Install what is missing and configure again, or use './bootstrap check'." >&2; exit 1; }
 
 if HAVE_PYTHON
