@@ -40,7 +40,8 @@ class StandsAlone(Case):
     def test_a_copy_and_a_piped_one_are_the_same_spool(self):
         saved = self.spconvert(TESTDATA / "steps.data", "-f", "spool", "-o", "-").stdout
         for data in (saved, gzip.compress(saved)):
-            self.assertEqual(self.spconvert("-", "-f", "spool", "-o", "-", input=data).stdout, saved)
+            copy = self.spconvert("-", "-f", "spool", "-o", "-", input=data).stdout
+            self.assertEqual(copy, saved)
 
     def test_stack_copies_and_registers_reach_no_output(self):
         secret = b"password"

@@ -15,6 +15,15 @@ enum {
     MAX_INSTRUCTIONS = 256
 };
 
+/* libdw sizes a row by the highest register that it names. Let that fail rather than fill memory. */
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
+const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "allocator_may_return_null=1:max_allocation_size_mb=32";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 struct image {
     Elf64_Ehdr header;
     Elf64_Shdr sections[3];
