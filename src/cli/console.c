@@ -47,13 +47,10 @@ int console_write(int fd, const text_buffer *text)
 
 void complain(const char *format, ...)
 {
-    char *message;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&message, format, arguments);
+    char *message = format_arguments(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        die_of_no_memory();
     text_buffer line = {0};
     put_line(&line, "spconvert: %s", message);
     console_write(STDERR_FILENO, &line);

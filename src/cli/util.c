@@ -38,7 +38,7 @@ void *reach(void *items, size_t *capacity, size_t index, size_t item_size)
     return grown;
 }
 
-PRINTF(1, 0) static char *format_arguments(const char *format, va_list arguments)
+char *format_arguments(const char *format, va_list arguments)
 {
     char *text;
     if (vasprintf(&text, format, arguments) < 0)

@@ -2,6 +2,7 @@
 #ifndef CLI_UTIL_H
 #define CLI_UTIL_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -27,8 +28,9 @@ __attribute__((returns_nonnull)) void *allocate(size_t count, size_t item_size);
 __attribute__((returns_nonnull)) void *reach(void *items, size_t *capacity, size_t index,
                                              size_t item_size);
 
-/* Returns a string that the caller frees. */
+/* These return a string that the caller frees. */
 __attribute__((returns_nonnull)) PRINTF(1, 2) char *format_text(const char *format, ...);
+PRINTF(1, 0) char *format_arguments(const char *format, va_list arguments);
 
 /* Strings that the list owns. All zeros is an empty one. */
 typedef struct text_list {
