@@ -46,14 +46,13 @@ tests_tools_fail_allocations_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=re
 # Tests that cannot run fail `make check`, after the others have run.
 lacking =
 check-local: check-TESTS
-	@test -z "$$(echo '$(lacking)' | tr -d ' ')" || { \
-		echo "Some tests did not run: configure lacked $(lacking)." \
+	@set -- $(lacking); test $$# = 0 || { echo "Some tests did not run: configure lacked $$*." \
 		"Install what is missing and configure again, or use './bootstrap check'." >&2; exit 1; }
 
 if HAVE_PYTHON
 TESTS += $(e2e_tests)
 else
-lacking += Python>=3.9
+lacking += Python-3.9+
 endif
 
 if HAVE_CUNIT

@@ -7,7 +7,8 @@ src_cli_spconvert_LDADD = libspconvert.la
 noinst_PROGRAMS += spconvert
 spconvert_SOURCES = $(cli_sources)
 spconvert_LDADD = libspconvert.la
-spconvert_LDFLAGS = -no-install
+# libtool's own run path breaks at a space in the folder's name.
+spconvert_LDFLAGS = -no-install -Wl,-rpath,'$$ORIGIN/.libs'
 
 cli_sources = \
 	src/cli/arguments.c \
