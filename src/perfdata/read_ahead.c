@@ -2,6 +2,22 @@
 
 #include "base/parallel.h"
 
+/* Each side wakes the other only at half a queue, since waking costs more than a block. */
+enum {
+    WAKING_COUNT = SPC_READ_AHEAD_DEPTH / 2
+};
+
+/* Returns false if the reading is to stop. */
+static bool wait_for_room(spc_read_ahead *ahead)
+{
+    pthread_mutex_lock(&ahead->lock);
+    while (ahead->count == SPC_READ_AHEAD_DEPTH && !ahead->must_stop)
+        pthread_cond_wait(&ahead->changed, &ahead->lock);
+    bool goes_on = !ahead->must_stop;
+    pthread_mutex_unlock(&ahead->lock);
+    return goes_on;
+}
+
 static void *produce(void *argument)
 {
     spc_read_ahead *ahead = argument;
@@ -13,13 +29,11 @@ static void *produce(void *argument)
             ahead->queue[(ahead->first + ahead->count++) % SPC_READ_AHEAD_DEPTH] = block;
         ahead->error = error;
         ahead->is_done = !block;
-        /* Each side wakes the other only for half a queue, since waking costs more than a block. */
-        if (ahead->is_done || ahead->count >= SPC_READ_AHEAD_DEPTH / 2)
-            pthread_cond_signal(&ahead->changed);
-        while (ahead->count == SPC_READ_AHEAD_DEPTH && !ahead->must_stop)
-            pthread_cond_wait(&ahead->changed, &ahead->lock);
-        goes_on = block && !ahead->must_stop;
+        bool has_enough = ahead->is_done || ahead->count >= WAKING_COUNT;
         pthread_mutex_unlock(&ahead->lock);
+        if (has_enough)
+            pthread_cond_signal(&ahead->changed);
+        goes_on = block && wait_for_room(ahead);
     }
     return NULL;
 }
@@ -54,9 +68,10 @@ spc_error *spc_read_ahead_next(spc_read_ahead *ahead, spc_block **out)
         error = ahead->error;
         ahead->error = NULL;
     }
-    if (ahead->count <= SPC_READ_AHEAD_DEPTH / 2)
-        pthread_cond_signal(&ahead->changed);
+    bool has_room = ahead->count <= WAKING_COUNT;
     pthread_mutex_unlock(&ahead->lock);
+    if (has_room)
+        pthread_cond_signal(&ahead->changed);
     return error;
 }
 

@@ -8,7 +8,7 @@ const spc_rule spc_rule_missing_binary = {.kind = SPC_RULE_MISSING_BINARY};
 
 struct draft {
     spc_arena *arena;
-    spc_save saves[SPC_REGISTER_COUNT];
+    spc_save *saves;
     spc_expression expressions[SPC_REGISTER_COUNT + 1];
     unsigned save_count, expression_count;
 };
@@ -54,7 +54,7 @@ static spc_error *add_save(struct draft *draft, unsigned number, const Dwarf_Op 
                            size_t count)
 {
     spc_save *save = &draft->saves[draft->save_count++];
-    *save = (spc_save){(uint8_t)number, SPC_SAVE_AT_OFFSET, 0};
+    *save = (spc_save){(uint16_t)number, SPC_SAVE_AT_OFFSET, 0};
     if (is_cfa_offset(operations, count, &save->offset))
         return NULL;
     uint8_t last = operations[count - 1].atom;
@@ -118,14 +118,17 @@ static spc_error *read_row(struct draft *draft, Dwarf_Frame *row, const spc_arch
 }
 
 spc_error *spc_rule_compile(Dwarf_Frame *row, const spc_arch *arch, spc_arena *arena,
-                            spc_rule *rule)
+                            spc_rule_draft *out)
 {
-    struct draft draft = {.arena = arena};
-    *rule = (spc_rule){.kind = SPC_RULE_BAD_INFO, .cfa_register = SPC_NO_REGISTER};
+    struct draft draft = {arena, out->saves};
+    spc_rule *rule = &out->rule;
+    *rule =
+        (spc_rule){.kind = SPC_RULE_BAD_INFO, .cfa_register = SPC_NO_REGISTER, .saves = out->saves};
     SPC_TRY(read_row(&draft, row, arch, rule));
     rule->save_count = (uint8_t)draft.save_count;
-    rule->saves = keep(arena, draft.saves, draft.save_count, sizeof *draft.saves);
+    if (draft.expression_count == 0)
+        return NULL;
     rule->expressions =
         keep(arena, draft.expressions, draft.expression_count, sizeof *draft.expressions);
-    return rule->saves && rule->expressions ? NULL : spc_no_memory();
+    return rule->expressions ? NULL : spc_no_memory();
 }

@@ -28,8 +28,8 @@ typedef enum spc_save_kind {
 
 /* Where a register of the caller is. One without a save is unchanged. */
 typedef struct spc_save {
-    uint8_t number;
-    uint8_t kind;
+    uint16_t number;
+    uint16_t kind;
     int32_t offset; /* From the CFA; or which of the rule's expressions. */
 } spc_save;
 
@@ -43,8 +43,8 @@ typedef struct spc_rule {
     bool ends_at_zero; /* A return address of 0 is the outermost frame, not a misreading. */
     int32_t cfa_offset;
     const spc_save *saves;
-    const spc_expression *expressions;
-    const spc_binary *binary; /* NULL for the shared rules below. */
+    const spc_expression *expressions; /* Or NULL. */
+    const spc_binary *binary;          /* NULL for the shared rules below. */
 } spc_rule;
 
 extern const spc_rule spc_rule_no_info, spc_rule_python_jit, spc_rule_missing_binary;
@@ -53,8 +53,14 @@ extern const spc_rule spc_rule_no_info, spc_rule_python_jit, spc_rule_missing_bi
 spc_error *spc_rule_find(spc_binary *binary, spc_finder *finder, uint64_t file_offset,
                          const spc_rule **out);
 
-/* Makes the rule of a row that libdw has decoded. */
+/* A rule with room for its saves, which it points to. */
+typedef struct spc_rule_draft {
+    spc_rule rule;
+    spc_save saves[SPC_REGISTER_COUNT];
+} spc_rule_draft;
+
+/* Makes the rule of a row that libdw has decoded. Its expressions go into the arena. */
 spc_error *spc_rule_compile(Dwarf_Frame *row, const spc_arch *arch, spc_arena *arena,
-                            spc_rule *rule);
+                            spc_rule_draft *out);
 
 #endif

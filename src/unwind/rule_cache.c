@@ -14,6 +14,7 @@ enum {
 
 struct rule_cache {
     spc_map by_offset;
+    spc_map by_content;
     SPC_VEC(const spc_rule *) rules;
     spc_arena arena;
 };
@@ -22,6 +23,7 @@ static void destroy_cache(void *data)
 {
     struct rule_cache *cache = data;
     spc_map_free(&cache->by_offset);
+    spc_map_free(&cache->by_content);
     SPC_VEC_FREE(&cache->rules);
     spc_arena_free(&cache->arena);
     free(cache);
@@ -50,11 +52,12 @@ static spc_error *find_row(spc_binary *binary, spc_finder *finder, spc_cfi_secti
 }
 
 static spc_error *make_rule(spc_binary *binary, spc_finder *finder, uint64_t file_offset,
-                            spc_arena *arena, spc_rule *rule)
+                            spc_arena *arena, spc_rule_draft *draft)
 {
+    spc_rule *rule = &draft->rule;
     const spc_arch *arch = arch_of(binary);
     uint64_t address;
-    rule->kind = SPC_RULE_NO_INFO;
+    *rule = (spc_rule){.kind = SPC_RULE_NO_INFO, .saves = draft->saves};
     if (!arch || !spc_binary_address(binary, file_offset, &address))
         return NULL;
     Dwarf_Frame *row;
@@ -71,11 +74,43 @@ static spc_error *make_rule(spc_binary *binary, spc_finder *finder, uint64_t fil
             rule->kind = SPC_RULE_OUTERMOST;
         return NULL;
     }
-    spc_error *error = spc_rule_compile(row, arch, arena, rule);
+    spc_error *error = spc_rule_compile(row, arch, arena, draft);
     free(row);
     /* Go, whose CFI is in .debug_frame, never marks an outermost frame. */
     rule->ends_at_zero = is_debug_frame;
     return error;
+}
+
+/* All of a rule but its saves and expressions, in 64 bits. */
+static uint64_t shape_of(const spc_rule *rule)
+{
+    unsigned flags = rule->saves_return_address | (unsigned)rule->is_signal_frame << 1 |
+                     (unsigned)rule->ends_at_zero << 2;
+    uint32_t bytes = (uint32_t)(rule->kind << 4 | flags) << 24 |
+                     (uint32_t)rule->cfa_register << 16 | (uint32_t)rule->return_column << 8 |
+                     rule->save_count;
+    return spc_pair(bytes, (uint32_t)rule->cfa_offset);
+}
+
+/* Thousands of addresses share a few hundred rules, which then stay in the processor's cache. */
+static spc_error *intern_rule(struct rule_cache *cache, const spc_rule *rule, uint32_t *index)
+{
+    const size_t size = rule->save_count * sizeof *rule->saves;
+    spc_map_probe probe =
+        spc_map_probe_for(spc_hash_combine(spc_hash_bytes(rule->saves, size), shape_of(rule)));
+    while (!rule->expressions && (*index = spc_map_next(&cache->by_content, &probe)) != SPC_NONE) {
+        const spc_rule *known = cache->rules.items[*index];
+        if (shape_of(known) == shape_of(rule) && memcmp(known->saves, rule->saves, size) == 0)
+            return NULL;
+    }
+    spc_rule *copy = spc_arena_alloc(&cache->arena, 1, sizeof *copy + size);
+    if (!copy)
+        return spc_no_memory();
+    *copy = *rule;
+    copy->saves = memcpy(copy + 1, rule->saves, size);
+    *index = (uint32_t)cache->rules.count;
+    SPC_TRY(SPC_VEC_PUSH(&cache->rules, copy));
+    return rule->expressions ? NULL : spc_map_add(&cache->by_content, probe.key, *index);
 }
 
 static spc_error *find_locked(spc_binary *binary, spc_finder *finder, uint64_t file_offset,
@@ -93,16 +128,14 @@ static spc_error *find_locked(spc_binary *binary, spc_finder *finder, uint64_t f
         *out = cache->rules.items[index];
         return NULL;
     }
-    spc_rule *rule = spc_arena_alloc(&cache->arena, 1, sizeof *rule);
-    if (!rule)
-        return spc_no_memory();
-    SPC_TRY(make_rule(binary, finder, file_offset, &cache->arena, rule));
-    rule->binary = binary;
-    SPC_TRY(SPC_VEC_PUSH(&cache->rules, rule));
-    SPC_TRY(spc_map_add(&cache->by_offset, file_offset, (uint32_t)cache->rules.count - 1));
+    spc_rule_draft draft;
+    SPC_TRY(make_rule(binary, finder, file_offset, &cache->arena, &draft));
+    draft.rule.binary = binary;
+    SPC_TRY(intern_rule(cache, &draft.rule, &index));
+    SPC_TRY(spc_map_add(&cache->by_offset, file_offset, index));
     attachment->size = cache->arena.total + cache->rules.capacity * sizeof *cache->rules.items +
                        cache->by_offset.mask * sizeof *cache->by_offset.slots;
-    *out = rule;
+    *out = cache->rules.items[index];
     return NULL;
 }
 

@@ -15,7 +15,8 @@ enum {
     MAX_INSTRUCTIONS = 256
 };
 
-/* libdw sizes a row by the highest register that it names. Let that fail rather than fill memory. */
+/* libdw sizes a row by the highest register that it names. Let that fail rather than fill memory.
+ */
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 const char *__asan_default_options(void);
 const char *__asan_default_options(void)
@@ -103,11 +104,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     if (dwarf_cfi_addrframe(cfi, CODE + 8, &row) == 0) {
         spc_arena arena = {0};
-        spc_rule rule;
-        if (spc_rule_compile(row, arch, &arena, &rule))
+        spc_rule_draft draft;
+        if (spc_rule_compile(row, arch, &arena, &draft))
             abort();
         free(row);
-        unwind(arch, &rule, spc_cursor_make(data, size, false));
+        unwind(arch, &draft.rule, spc_cursor_make(data, size, false));
         spc_arena_free(&arena);
     }
     dwarf_cfi_end(cfi);

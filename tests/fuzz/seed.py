@@ -60,7 +60,7 @@ def jitdump():
         return struct.pack("<IIQ", kind, 16 + len(body), MS) + body
     return (struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 10, 0, 0)
             + record(2, struct.pack("<3QII", 0x1000, 1, 0x1000, 7, 0) + b"a.js\0")
-            + record(0, struct.pack("<II4Q", 10, 10, 0x1000, 0x1000, 2, 1) + b"py::f:a.py\0\x90\xc3")
+            + record(0, struct.pack("<II4Q", 10, 10, 0x1000, 0x1000, 1, 1) + b"py::f:a.py\0\xc3")
             + record(1, struct.pack("<II5Q", 10, 10, 0x2000, 0x1000, 0x2000, 2, 1)))
 
 
@@ -74,7 +74,7 @@ def main():
                 b"\0\x0f\x03\x77\x08\x06\x10\x10\x02\x77\x10", b"\2\x0f\x06\x31\x31\x28\0\0\x96"),
         "jitdump": [jitdump()],
         "perf_map": [b"1000 10 py::f:a.py\r\n0x1008 0x20 JS:*g\n\n2000 1 cu"],
-        "kallsyms": [b"ffffffff81000000 T _text\nffffffff81000010 t f\nffffffffc0000000 t g\t[m]\n"],
+        "kallsyms": [b"ffffffff81000000 T _text\nffffffff81000010 t f\nffffffffc000 t g\t[m]\n"],
     }
     for target, inputs in seeds.items():
         folder = Path(sys.argv[1], target)
