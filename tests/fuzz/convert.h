@@ -19,7 +19,8 @@ static inline void convert(const uint8_t *data, size_t size)
     spc_error *error = spc_spool_open_fd(input, "input", options, &spool);
     if (!error) {
         if (spc_spool_export_fd(spool, output, "output", "spool") ||
-            lseek(output, 0, SEEK_SET) != 0 || spc_spool_open_fd(output, "output", options, &again) ||
+            lseek(output, 0, SEEK_SET) != 0 ||
+            spc_spool_open_fd(output, "output", options, &again) ||
             spc_spool_summary(again)->samples != spc_spool_summary(spool)->samples)
             abort();
         spc_spool_close(again);

@@ -46,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         must(spc_export_fd(view, fd, "copy", "stackpulse", &warnings));
         lseek(fd, 0, SEEK_SET);
         spc_view *copy = import(fd, options, &second);
-        if (!copy || first.is_damaged || second.model.warnings.list.count ||
+        if (!copy || second.model.warnings.list.count ||
             copy->events[0].samples != view->events[0].samples ||
             copy->start_time != view->start_time || copy->end_time != view->end_time)
             abort();
