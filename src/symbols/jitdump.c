@@ -20,8 +20,7 @@
 enum {
     RECORD_LOAD = 0,
     RECORD_MOVE = 1,
-    RECORD_DEBUG_INFO = 2,
-    RECORD_UNWINDING_INFO = 4
+    RECORD_DEBUG_INFO = 2
 };
 
 struct extent {
@@ -40,7 +39,7 @@ struct spc_jitdump {
     spc_buffer window;
     uint64_t window_offset;
 
-    struct extent next_lines, next_eh_frame; /* These records precede their LOAD. */
+    struct extent next_lines; /* That record precedes its LOAD. */
     SPC_VEC(spc_jit_placement) loads;
     spc_map load_of_index;
 
@@ -153,10 +152,8 @@ static spc_error *read_load(spc_jitdump *dump, spc_cursor *body, struct extent w
     const char *name = spc_cursor_string(body);
     uint64_t used = (uint64_t)(body->at - start);
     placement->file_offset = whole.offset + used;
-    placement->eh_frame_offset = dump->next_eh_frame.offset;
-    placement->eh_frame_size = dump->next_eh_frame.size;
     dump->line_record = dump->next_lines;
-    dump->next_lines = dump->next_eh_frame = (struct extent){0};
+    dump->next_lines = (struct extent){0};
     if (body->overrun || !placement->size || placement->size > whole.size - used ||
         placement->address + placement->size < placement->address || dump->loads.count >= SPC_NONE)
         return NULL;
@@ -181,16 +178,6 @@ static bool read_move(const spc_jitdump *dump, spc_cursor *body, spc_jit_placeme
     return true;
 }
 
-static struct extent read_unwinding_info(spc_cursor *body, struct extent whole)
-{
-    const uint64_t fixed_size = 24;
-    uint64_t size = spc_cursor_u64(body), header_size = spc_cursor_u64(body);
-    spc_cursor_u64(body);
-    if (body->overrun || size > whole.size - fixed_size || header_size >= size)
-        return (struct extent){0};
-    return (struct extent){whole.offset + fixed_size, size - header_size};
-}
-
 /* Leaves the position alone at a record that is not whole. */
 static spc_error *read_record(spc_jitdump *dump, spc_jit_placement *placement, bool *found)
 {
@@ -211,8 +198,6 @@ static spc_error *read_record(spc_jitdump *dump, spc_jit_placement *placement, b
         *found = read_move(dump, &record, placement);
     else if (type == RECORD_DEBUG_INFO)
         dump->next_lines = body;
-    else if (type == RECORD_UNWINDING_INFO)
-        dump->next_eh_frame = read_unwinding_info(&record, body);
     return NULL;
 }
 
@@ -226,11 +211,6 @@ spc_error *spc_jitdump_next(spc_jitdump *dump, spc_jit_placement *placement, boo
         SPC_TRY(read_record(dump, placement, found));
     } while (!*found && dump->position != before);
     return NULL;
-}
-
-spc_error *spc_jitdump_read(const spc_jitdump *dump, uint64_t offset, void *data, size_t size)
-{
-    return spc_file_read_at(dump->fd, offset, data, size);
 }
 
 const char *spc_jitdump_name(const spc_jitdump *dump)
@@ -315,7 +295,7 @@ spc_error *spc_jitdump_lines(spc_jitdump *dump, const spc_jit_line **lines, size
         uint8_t *bytes = spc_buffer_room(&dump->line_bytes, size);
         if (!bytes)
             return spc_no_memory();
-        SPC_TRY(spc_jitdump_read(dump, dump->line_record.offset, bytes, size));
+        SPC_TRY(spc_file_read_at(dump->fd, dump->line_record.offset, bytes, size));
         spc_cursor table = spc_cursor_make(bytes, size, dump->is_big_endian);
         SPC_TRY(parse_lines(dump, &table));
     }

@@ -16,9 +16,6 @@ typedef struct spc_jit_placement {
     uint64_t address;
     uint64_t size;
     uint64_t file_offset; /* Of the code in its LOAD record. */
-    /* Where its .eh_frame lies in the file, without the .eh_frame_hdr; size 0 without one. */
-    uint64_t eh_frame_offset;
-    uint64_t eh_frame_size;
 } spc_jit_placement;
 
 /* Takes over `fd`, also on failure. Gives NULL for a file that is no jitdump. */
@@ -34,9 +31,6 @@ bool spc_jitdump_counts_cycles(const spc_jitdump *dump);
  * a later call looks again, in case the file has grown.
  */
 spc_error *spc_jitdump_next(spc_jitdump *dump, spc_jit_placement *placement, bool *found);
-
-/* Reads bytes that a placement refers to. */
-spc_error *spc_jitdump_read(const spc_jitdump *dump, uint64_t offset, void *data, size_t size);
 
 /* The name in the last placement's LOAD, valid until the next one; NULL after a MOVE. */
 const char *spc_jitdump_name(const spc_jitdump *dump);

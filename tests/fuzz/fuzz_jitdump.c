@@ -13,9 +13,8 @@ static void check(spc_jitdump *dump, const spc_jit_placement *code, size_t size)
     const spc_jit_line *lines;
     size_t count;
     const char *name = spc_jitdump_name(dump);
-    if (!is_within(code->file_offset, code->size, size) ||
-        !is_within(code->eh_frame_offset, code->eh_frame_size, size) ||
-        (name && strlen(name) > size) || spc_jitdump_lines(dump, &lines, &count))
+    if (!is_within(code->file_offset, code->size, size) || (name && strlen(name) > size) ||
+        spc_jitdump_lines(dump, &lines, &count))
         abort();
     for (size_t i = 0; i < count; i++)
         if (lines[i].code_offset >= code->size || strlen(lines[i].file) > size)

@@ -172,7 +172,7 @@ static void write_dump(struct dump *dump)
 static void check_load(spc_jitdump *reader, const spc_jit_placement *load)
 {
     CU_ASSERT(load->time == 5 && load->address == 0x1000 && load->size == 8);
-    CU_ASSERT(load->eh_frame_offset == 151 && load->eh_frame_size == 6 && load->file_offset == 217);
+    CU_ASSERT(load->file_offset == 217);
     CU_ASSERT(is_text(spc_jitdump_name(reader), "f"));
     const spc_jit_line *lines;
     size_t count;
