@@ -124,7 +124,7 @@ static uint32_t address_of(const spc_view *view, uint32_t frame)
     if (symbol->has_address)
         address = symbol->address;
     else if (spc_module_is_kernel(&view->model->modules.items[definition->module]))
-        address = spc_frame_lookup_offset(definition);
+        address = spc_view_offset(view, frame);
     return address <= INT32_MAX ? (uint32_t)address : SPC_NONE;
 }
 
@@ -133,8 +133,7 @@ static spc_error *use_symbol(struct tables *tables, uint32_t frame,
                              const struct function_row *outermost, struct frame_row *row)
 {
     const spc_symbol_def *symbol = spc_view_symbol(tables->view, frame);
-    uint64_t into =
-        spc_frame_lookup_offset(&tables->view->model->frames.items[frame]) - symbol->start;
+    uint64_t into = spc_view_offset(tables->view, frame) - symbol->start;
     if (row->address == SPC_NONE || !symbol->has_range || into > row->address)
         return NULL;
     struct symbol_row native = {outermost->resource, row->address - (uint32_t)into, outermost->name,

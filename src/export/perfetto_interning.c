@@ -164,7 +164,7 @@ static void intern_frame(spc_perfetto *trace, spc_sequence *sequence, uint32_t i
         spc_proto_int(out, FRAME_NAME, name);
         spc_proto_int(out, FRAME_MAPPING, mapping);
         spc_proto_int(out, FRAME_RELATIVE_PC,
-                      symbol->has_address ? symbol->address : spc_frame_lookup_offset(definition));
+                      symbol->has_address ? symbol->address : spc_view_offset(view, index));
         spc_proto_nonzero(out, FRAME_SOURCE_PATH, file);
         spc_proto_nonzero(out, FRAME_LINE, line->line);
         spc_proto_nonzero(out, FRAME_KIND, kinds[frame->kind]);

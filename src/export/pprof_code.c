@@ -44,7 +44,7 @@ static void write_location(spc_pprof *profile, uint32_t index)
     spc_buffer *out = profile->out;
     size_t location = spc_proto_begin(out, PROFILE_LOCATION);
     spc_proto_int(out, ITEM_ID, index + 1);
-    uint64_t address = definition->is_marker ? 0 : spc_frame_lookup_offset(definition);
+    uint64_t address = definition->is_marker ? 0 : spc_view_offset(view, index);
     if (definition->module != SPC_NONE) {
         address += bias_of(&view->model->modules.items[definition->module]);
         note_frame(&profile->mappings[definition->module], view, frame, address);

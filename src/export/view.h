@@ -114,6 +114,16 @@ static inline const char *spc_view_event_name(const spc_view *view, uint32_t eve
 /* A frame's symbol, or an empty one when the options ask for none. */
 const spc_symbol_def *spc_view_symbol(const spc_view *view, uint32_t frame);
 
+/* The offset that a frame was named by: for one interrupted at a function's start, that start. */
+static inline uint64_t spc_view_offset(const spc_view *view, uint32_t frame)
+{
+    const spc_frame_def *definition = &view->model->frames.items[frame];
+    const spc_symbol_def *symbol = spc_view_symbol(view, frame);
+    return symbol->has_range && symbol->start == definition->offset
+               ? definition->offset
+               : spc_frame_lookup_offset(definition);
+}
+
 /* A module's build id: the recorded one, or that of the file that its names came from. */
 const spc_build_id *spc_view_build_id(const spc_view *view, uint32_t module);
 

@@ -12,6 +12,8 @@ libinternal_la_SOURCES += \
 	src/symbols/dwarf_unit.h \
 	src/symbols/elf_names.c \
 	src/symbols/fdes.c \
+	src/symbols/interrupts.c \
+	src/symbols/interrupts.h \
 	src/symbols/jitdump.c \
 	src/symbols/jitdump.h \
 	src/symbols/jitdump_names.c \

@@ -151,7 +151,7 @@ static bool is_boundary(const char *name)
             spc_ends_with(name, "_text_end"));
 }
 
-static bool is_padding(const char *name)
+bool spc_is_kernel_padding(const char *name)
 {
     return spc_starts_with(name, "__pfx_") || spc_starts_with(name, "__cfi_");
 }
@@ -193,7 +193,7 @@ const char *spc_kallsyms_find(const spc_kallsyms *table, uint32_t owner, uint64_
     if (rank < symbols->count && (!end || symbols->items[rank].start < end))
         end = symbols->items[rank].start;
     uint64_t start = symbols->items[rank - 1].start, limit = LARGEST_FUNCTION;
-    if (is_padding(name))
+    if (spc_is_kernel_padding(name))
         limit = LARGEST_PADDING;
     else if (symbols->count < SMALLEST_WHOLE_TABLE && !owner)
         limit = LARGEST_FUNCTION_WHEN_TRIMMED;

@@ -46,4 +46,7 @@ uint32_t spc_kallsyms_owner(const spc_kallsyms *table, const char *module);
 const char *spc_kallsyms_find(const spc_kallsyms *table, uint32_t owner, uint64_t address,
                               uint64_t end, spc_span *function);
 
+/* Whether a symbol marks the bytes that x86 kernels put before each function. */
+bool spc_is_kernel_padding(const char *name);
+
 #endif

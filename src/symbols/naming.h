@@ -33,6 +33,7 @@ typedef struct spc_naming {
     spc_located *located;         /* Set when sites are in an ELF file. */
     struct spc_debug_info *debug; /* Set when they are to be looked up in DWARF. */
     spc_arena arena;
+    bool has_moved_sites;
 } spc_naming;
 
 static inline const spc_module_def *spc_naming_module(const spc_naming *naming)

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "symbols/debug_info.h"
+#include "symbols/interrupts.h"
 #include "symbols/spans.h"
 
 #include <stdatomic.h>
@@ -117,14 +118,29 @@ static spc_error *name_by_kind(struct job *job, spc_naming *naming)
     return NULL;
 }
 
+static spc_error *name_module(struct job *job, spc_naming *naming)
+{
+    SPC_TRY(name_by_kind(job, naming));
+    bool wants_lines = naming->located && job->options->symbols == SPC_SYMBOLS_FULL;
+    return wants_lines ? spc_debug_info_prepare(naming) : NULL;
+}
+
+static spc_error *name_module_again(struct job *job, spc_naming *naming)
+{
+    spc_debug_info_destroy(naming->debug);
+    naming->debug = NULL;
+    naming->located = NULL;
+    naming->status = (spc_module_status){0};
+    for (spc_site *site = naming->sites; site < naming->sites + naming->site_count; site++)
+        *site = (spc_site){.offset = site->offset, .frame = site->frame};
+    return name_module(job, naming);
+}
+
 static spc_error *run_task(void *context, size_t index, unsigned worker)
 {
     (void)worker;
     struct job *job = context;
-    spc_naming *naming = job->tasks.items[index];
-    SPC_TRY(name_by_kind(job, naming));
-    if (naming->located && job->options->symbols == SPC_SYMBOLS_FULL)
-        SPC_TRY(spc_debug_info_prepare(naming));
+    SPC_TRY(name_module(job, job->tasks.items[index]));
     return spc_progress(job->options, "naming", atomic_fetch_add(&job->tasks_done, 1) + 1,
                         job->tasks.count);
 }
@@ -135,6 +151,10 @@ static spc_error *run(struct job *job, spc_writer *writer)
     SPC_TRY(gather_sites(job));
     SPC_TRY(list_tasks(job));
     SPC_TRY(spc_parallel_for(job->options->jobs, job->tasks.count, run_task, job));
+    SPC_TRY(spc_move_interrupted_sites(job->model, job->namings));
+    SPC_VEC_EACH (task, &job->tasks)
+        if ((*task)->has_moved_sites)
+            SPC_TRY(name_module_again(job, *task));
     SPC_TRY(spc_debug_info_resolve(job->namings, count, job->options));
     for (size_t i = 0; i < count; i++)
         if (job->namings[i].site_count)

@@ -90,6 +90,32 @@ class Synthetic(NamingCase):
         recording.sample(10, MS, [KERNEL, MODULE + self.address_of("outer", "toy.ko") + 1])
         self.assertEqual(names_in(self.folded(recording.write(self.dir / "perf.data"))), {"outer"})
 
+    def chains_of(self, text, *chains):
+        recording = Recording()
+        recording.kernel(TEXT, SIZE, build_id=BUILD_ID)
+        recording.mmap(-1, MODULE, 0x1000, "/lib/modules/snd-toy.ko.xz", mode=IN_KERNEL)
+        for number, chain in enumerate(chains, 1):
+            recording.sample(10, number * MS, [KERNEL, *chain])
+        (self.dir / "kallsyms").write_text(table() + text)
+        stacks = self.folded(recording.write(self.dir / "perf.data"), "--kallsyms", "kallsyms")
+        return {stack[1:] for stack in stacks}
+
+    def test_an_interrupt_at_a_functions_first_byte(self):
+        for entry in "asm_sysvec_apic_timer_interrupt", "el1h_64_irq":
+            text = f"{TEXT + 0x2800:x} T {entry}\n{MODULE + 0x80:x} t delta\t[snd_toy]\n"
+            self.assertEqual(self.chains_of(text, (TEXT + 0x2810, TEXT + 0x2000, TEXT + 0x1010),
+                                            (TEXT + 0x2810, MODULE + 0x80), (TEXT + 0x1fff,)),
+                             {("alpha", "beta", entry), ("delta", entry), ("alpha",)})
+
+    def test_a_call_that_ends_a_function_is_no_interrupt(self):
+        text = f"{TEXT + 0x2800:x} T do_exit\n"
+        self.assertEqual(self.chains_of(text, (TEXT + 0x2810, TEXT + 0x2000)),
+                         {("alpha", "do_exit")})
+
+    def test_the_padding_before_a_function_calls_nothing(self):
+        text = f"{TEXT + 0x1ff0:x} t __pfx_beta\n"
+        self.assertEqual(self.chains_of(text, (TEXT + 0x1010, TEXT + 0x2000)), {("beta", "alpha")})
+
     def test_a_bpf_program(self):
         self.write(MODULE + 0x8010)
         self.assertEqual(names_in(self.folded("perf.data")), {"bpf_prog_1234_filter"})
