@@ -142,8 +142,38 @@ static const char *name_of_vdso_body(const struct namer *namer, uint64_t start)
     return name;
 }
 
+/* These are returned to at their first byte, by a signal handler or a context's function. */
+static bool is_trampoline(const char *name)
+{
+    static const char *const names[] = {"__restore_rt",       "__restore",
+                                        "__kernel_sigreturn", "__kernel_rt_sigreturn",
+                                        "__start_context",    "__startcontext"};
+    size_t length = spc_symbol_name_length(name);
+    for (size_t i = 0; name[0] == '_' && i < SPC_COUNT(names); i++)
+        if (strlen(names[i]) == length && memcmp(name, names[i], length) == 0)
+            return true;
+    return false;
+}
+
+/* No call precedes such a return address, so the byte before it says nothing, nor does its line. */
+static spc_error *name_trampoline(struct namer *namer, spc_site *site)
+{
+    if (namer->naming->model->frames.items[site->frame].offset == site->offset)
+        return NULL;
+    struct hit hit = find_symbol(namer, site->address + 1);
+    if (!hit.symbol || hit.symbol->start != site->address + 1 ||
+        !is_trampoline(spc_symtab_name(hit.table, hit.symbol)))
+        return NULL;
+    site->is_in_elf = false;
+    site->symbol.address += site->symbol.has_address;
+    return set_symbol(namer, site, hit, hit.symbol->size);
+}
+
 static spc_error *name_site(struct namer *namer, spc_site *site)
 {
+    SPC_TRY(name_trampoline(namer, site));
+    if (site->name)
+        return NULL;
     struct hit hit = find_symbol(namer, site->address);
     bool is_sized = hit.symbol && !(hit.symbol->value & SPC_SYMBOL_UNSIZED);
     if (is_sized)

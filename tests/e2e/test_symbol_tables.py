@@ -85,6 +85,13 @@ class Choices(NamingCase):
         self.assertEqual({re.sub("0x.*", "", name) for name in hot},
                          {"unsized", "crunch", "labels+"})
 
+    def test_trampolines_that_are_returned_to_at_their_first_byte(self):
+        need_x86_64()
+        program = self.build("-static", "-fno-omit-frame-pointer", source="trampolines.c")
+        stacks = self.folded(self.profile("-g", program))
+        self.assert_mostly(stacks, "__restore_rt", "on_signal", "work", least=0.2)
+        self.assert_mostly(stacks, "__start_context", "in_context", "work", least=0.2)
+
     def test_a_stripped_function_is_one_frame(self):
         program = self.build()
         start = self.address_of("leaf", program)

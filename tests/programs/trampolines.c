@@ -1,0 +1,38 @@
+/* trampolines: works in a signal handler and in a context, whose callers never called them. */
+#include <signal.h>
+#include <time.h>
+#include <ucontext.h>
+
+static volatile unsigned long sink;
+
+__attribute__((noinline)) static void work(void)
+{
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
+        for (int i = 0; i < 1000000; i++)
+            sink++;
+}
+
+static void on_signal(int number)
+{
+    work();
+    sink += (unsigned long)number;
+}
+
+static void in_context(void)
+{
+    work();
+    sink++;
+}
+
+int main(void)
+{
+    static char stack[65536];
+    static ucontext_t context, back;
+    signal(SIGUSR1, on_signal);
+    raise(SIGUSR1);
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    context.uc_link = &back;
+    makecontext(&context, in_context, 0);
+    return swapcontext(&back, &context);
+}
