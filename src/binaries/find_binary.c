@@ -9,7 +9,8 @@
 enum place {
     PLACE_CHOSEN,   /* The user pointed at it: it may hold a copy. */
     PLACE_RECORDED, /* The file there is the one, unless something shows otherwise. */
-    PLACE_OTHER     /* The file there needs proof. */
+    PLACE_DOUBTED,  /* The recorded path, when the user pointed elsewhere: the file needs proof. */
+    PLACE_OTHER     /* The file there needs proof, and may merely share the name. */
 };
 
 struct wanted {
@@ -68,10 +69,11 @@ static spc_match match_by_inode(const spc_search *search, const spc_cached_file 
     bool same_inode = same_number && !has_other_generation(module, file);
     if (same_device && same_inode)
         return SPC_MATCH_INODE;
-    if (may_be_here(search) && !same_inode &&
-        (same_number || (same_device && wanted->place != PLACE_CHOSEN)))
+    bool is_at_recorded_path = wanted->place == PLACE_RECORDED || wanted->place == PLACE_DOUBTED;
+    if (may_be_here(search) && !same_inode && (same_number || (same_device && is_at_recorded_path)))
         return SPC_MATCH_MISMATCH;
-    return wanted->place == PLACE_OTHER ? SPC_MATCH_MISSING : SPC_MATCH_UNVERIFIED;
+    bool needs_proof = wanted->place == PLACE_DOUBTED || wanted->place == PLACE_OTHER;
+    return needs_proof ? SPC_MATCH_MISSING : SPC_MATCH_UNVERIFIED;
 }
 
 /*
@@ -179,7 +181,7 @@ static void search_by_name(spc_search *search, const char *path)
     const spc_options *options = search->finder->options;
     wanted->place = PLACE_CHOSEN;
     spc_search_symfs(search, path);
-    wanted->place = options->symfs ? PLACE_OTHER : PLACE_RECORDED;
+    wanted->place = options->symfs ? PLACE_DOUBTED : PLACE_RECORDED;
     if (*path == '/')
         spc_search_try(search, "%s", path);
     wanted->place = PLACE_CHOSEN;

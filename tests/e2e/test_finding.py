@@ -110,6 +110,15 @@ class WithoutBuildIds(NamingCase):
         self.assert_nameless(recording, "--debug-dir", self.dir)
         self.assertRegex(self.warnings(recording)["mismatched-binary"], "replaced")
 
+    def test_a_namesake_beside_the_recording_is_not_a_replacement(self):
+        recording = self.record_by_inode()
+        (self.dir / "elsewhere").mkdir()
+        self.build("-Dleaf=other", name="elsewhere/spin")
+        recording = recording.rename(self.dir / "elsewhere" / "perf.data")
+        (self.dir / "spin").unlink()
+        self.assert_nameless(recording)
+        self.assertEqual(self.binary("/spin", recording)["match"], "missing")
+
     def test_rebuilt_into_the_same_inode_number(self):
         recording = self.record_by_inode()
         self.build("-Dleaf=other")
