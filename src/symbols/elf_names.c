@@ -58,6 +58,22 @@ static spc_error *set_symbol(struct namer *namer, spc_site *site, struct hit hit
     return NULL;
 }
 
+static struct hit find_symbol_at(const struct namer *namer, uint64_t address)
+{
+    struct hit hit = find_symbol(namer, address);
+    return hit.symbol && hit.symbol->start == address ? hit : (struct hit){0};
+}
+
+/* An indirect function's symbol is at its resolver, unless lld has moved it to the stub. */
+static const char *name_of_indirect_function(const struct namer *namer, const spc_plt_stub *stub)
+{
+    struct hit hit = find_symbol_at(namer, stub->resolver);
+    struct hit moved = find_symbol_at(namer, stub->start);
+    if (hit.symbol && !(hit.symbol->value & SPC_SYMBOL_INDIRECT) && moved.symbol)
+        hit = moved;
+    return hit.symbol ? spc_symtab_name(hit.table, hit.symbol) : NULL;
+}
+
 static spc_error *name_plt_stub(struct namer *namer, spc_site *site)
 {
     spc_plt_stub stub;
@@ -65,10 +81,7 @@ static spc_error *name_plt_stub(struct namer *namer, spc_site *site)
     namer->plt_is_broken = error != NULL;
     if (error || !stub.size)
         return spc_naming_blame(namer->naming, namer->binary, SPC_WARN_BROKEN_BINARY, error);
-    struct hit resolver = find_symbol(namer, stub.resolver);
-    const char *name = stub.name;
-    if (!name && resolver.symbol && resolver.symbol->start == stub.resolver)
-        name = spc_symtab_name(resolver.table, resolver.symbol);
+    const char *name = stub.name ? stub.name : name_of_indirect_function(namer, &stub);
     if (name && !(name = spc_arena_printf(&namer->naming->arena, "%.*s@plt",
                                           (int)spc_symbol_name_length(name), name)))
         return spc_no_memory();
@@ -160,9 +173,8 @@ static spc_error *name_trampoline(struct namer *namer, spc_site *site)
 {
     if (namer->naming->model->frames.items[site->frame].offset == site->offset)
         return NULL;
-    struct hit hit = find_symbol(namer, site->address + 1);
-    if (!hit.symbol || hit.symbol->start != site->address + 1 ||
-        !is_trampoline(spc_symtab_name(hit.table, hit.symbol)))
+    struct hit hit = find_symbol_at(namer, site->address + 1);
+    if (!hit.symbol || !is_trampoline(spc_symtab_name(hit.table, hit.symbol)))
         return NULL;
     site->is_in_elf = false;
     site->symbol.address += site->symbol.has_address;

@@ -150,6 +150,23 @@ static spc_error *name_target(struct builder *builder, uint64_t symbol, spc_plt_
     return NULL;
 }
 
+/* A relocation without an addend finds it in the slot. */
+static spc_error *read_slot(const spc_binary *binary, uint64_t slot, uint64_t *value)
+{
+    uint8_t bytes[sizeof *value];
+    size_t word = spc_binary_word_size(binary);
+    SPC_VEC_EACH (segment, &binary->segments) {
+        uint64_t into = slot - segment->p_vaddr;
+        if (into >= segment->p_filesz || segment->p_filesz - into < word)
+            continue;
+        SPC_TRY(spc_cached_file_read(binary->file, segment->p_offset + into, bytes, word));
+        spc_cursor cursor = spc_cursor_make(bytes, word, binary->is_big_endian);
+        *value = spc_cursor_uint(&cursor, word);
+        break;
+    }
+    return NULL;
+}
+
 static spc_error *find_targets(struct builder *builder, const spc_section *section)
 {
     const spc_binary *binary = builder->binary;
@@ -158,18 +175,21 @@ static spc_error *find_targets(struct builder *builder, const spc_section *secti
     SPC_TRY(spc_section_read(binary, section, &builder->bytes));
     spc_cursor entries = spc_binary_cursor(binary, &builder->bytes);
     while (spc_cursor_left(&entries)) {
-        uint32_t index = spc_map_get(&builder->target_of_slot, spc_cursor_uint(&entries, word));
+        uint64_t slot = spc_cursor_uint(&entries, word);
+        uint32_t index = spc_map_get(&builder->target_of_slot, slot);
         uint64_t info = spc_cursor_uint(&entries, word);
         uint64_t addend = section->type == SHT_RELA ? spc_cursor_uint(&entries, word) : 0;
         if (index == SPC_NONE || entries.overrun)
             continue;
         spc_plt_stub *target = &builder->plt->targets.items[index];
         uint64_t type = binary->is_64_bit ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
-        if (type == architecture_of(binary)->indirect_relocation)
-            target->resolver = addend;
-        else
+        if (type != architecture_of(binary)->indirect_relocation)
             SPC_TRY(name_target(builder, binary->is_64_bit ? ELF64_R_SYM(info) : ELF32_R_SYM(info),
                                 target));
+        else if (section->type == SHT_RELA)
+            target->resolver = addend;
+        else
+            SPC_TRY(read_slot(binary, slot, &target->resolver));
     }
     return NULL;
 }

@@ -63,6 +63,8 @@ static spc_error *add_symbols(spc_symtab *table, const spc_binary *binary, spc_c
         }
         if (GELF_ST_BIND(symbol.st_info) == STB_LOCAL)
             span.value |= SPC_SYMBOL_LOCAL;
+        if (GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC)
+            span.value |= SPC_SYMBOL_INDIRECT;
         SPC_TRY(SPC_VEC_PUSH(&table->symbols, span));
     }
     return NULL;
@@ -75,6 +77,8 @@ static bool is_better(const spc_symtab *table, const spc_span *symbol, const spc
         return other->value & SPC_SYMBOL_UNSIZED;
     if (symbol->size != other->size)
         return symbol->size > other->size;
+    if (differences & SPC_SYMBOL_INDIRECT)
+        return symbol->value & SPC_SYMBOL_INDIRECT;
     if (differences & SPC_SYMBOL_LOCAL)
         return other->value & SPC_SYMBOL_LOCAL;
     return spc_is_better_alias(spc_symtab_name(table, symbol), spc_symtab_name(table, other));

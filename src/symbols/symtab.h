@@ -8,7 +8,8 @@
 /* A symbol's value is the offset of its name, and these. */
 #define SPC_SYMBOL_UNSIZED 0x80000000U /* It has been stretched to the next one. */
 #define SPC_SYMBOL_LOCAL 0x40000000U
-#define SPC_SYMBOL_NAME_MASK 0x3fffffffU
+#define SPC_SYMBOL_INDIRECT 0x20000000U /* It is at the resolver that chooses its code. */
+#define SPC_SYMBOL_NAME_MASK 0x1fffffffU
 
 typedef struct spc_symtab {
     spc_spans symbols; /* One for each address. */

@@ -77,6 +77,45 @@ class Stubs(NamingCase):
         self.check("-static", expected=("strlen@plt",))
 
 
+class ForeignStubs(NamingCase):
+    """Every instruction of a stub has the name of the function that `caller` reaches by it."""
+
+    def check(self, target, *flags):
+        built = self.run_program(need("clang"), f"--target={target}-linux-gnu", "-O1", "-nostdlib",
+                                 "-fuse-ld=lld", "-shared", "-fPIC", *flags,
+                                 PROGRAMS / "stubs.c", "-o", "stubs", status=None)
+        if built.returncode:
+            self.skipTest(f"clang and lld cannot build for {target}")
+        code = self.run_program(need("llvm-objdump"), "-d", "--no-show-raw-insn", "stubs").out
+        caller = code.split("<caller>:")[1].split("\n\n")[0]
+        calls = re.findall(r"\t(?:calll|bl)\t0x(\w+) <(?!caller)", caller)
+        names = "first", "second", "chosen"
+        self.assertEqual(len(calls), len(names), caller)
+        headers = self.run_program(need("readelf"), "-lW", "stubs").out
+        offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers).groups()
+        recording = Recording(arch=target)
+        recording.mmap(10, 0x10000000, 0x100000, "/stubs")
+        for name, call in zip(names, calls):
+            recording.comm(10, name)
+            start = 0x10000000 + int(call, 16) - int(address, 16) + int(offset, 16)
+            for into in 0, 4, 12:
+                recording.sample(10, 0, [USER, start + into])
+        stacks = self.folded(recording.write(self.dir / "perf.data"), "--symfs", ".")
+        self.assertEqual(set(stacks), {(name, f"{name}@plt") for name in names})
+
+    def test_i386(self):
+        self.check("i386")
+
+    def test_i386_with_indirect_branch_tracking(self):
+        self.check("i386", "-fcf-protection")
+
+    def test_aarch64(self):
+        self.check("aarch64")
+
+    def test_aarch64_with_branch_protection(self):
+        self.check("aarch64", "-mbranch-protection=standard", "-Wl,-z,pac-plt")
+
+
 class Choices(NamingCase):
     def test_aliases_labels_and_missing_sizes(self):
         need_x86_64()
