@@ -28,7 +28,8 @@ typedef struct spc_view_frame {
     uint32_t first_line; /* Outermost first. */
     uint32_t line_count; /* 0 when no selected stack holds the frame. */
     spc_frame_kind kind;
-    spc_origin origin; /* SPC_ORIGIN_NONE when it has no name. */
+    spc_origin origin;    /* SPC_ORIGIN_NONE when it has no name. */
+    bool hides_machinery; /* The interpreter's own functions are left out of its inline frames. */
 } spc_view_frame;
 
 typedef struct spc_view_event {

@@ -189,8 +189,12 @@ static spc_error *name_frame(struct namer *namer, uint32_t index)
     if (has_text(model, outermost.name))
         frame->origin = symbol->origin ? symbol->origin : SPC_ORIGIN_DWARF;
     SPC_TRY(add_line(namer, index, &outermost));
-    for (uint32_t level = 1; level < frame->line_count; level++)
-        SPC_TRY(add_line(namer, index, &model->levels.items[symbol->first_level + level]));
+    for (uint32_t i = 1; i < frame->line_count; i++) {
+        const spc_level_def *level = &model->levels.items[symbol->first_level + i];
+        if (!frame->hides_machinery || !spc_is_python_machinery(model->strings.items[level->name]))
+            SPC_TRY(add_line(namer, index, level));
+    }
+    frame->line_count = (uint32_t)view->lines.count - frame->first_line;
     return NULL;
 }
 

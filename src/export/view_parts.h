@@ -10,6 +10,9 @@
  */
 spc_error *spc_view_hide_interpreter(spc_view *view);
 
+/* Whether a function of the interpreter only evaluates bytecode or passes a call on. */
+bool spc_is_python_machinery(const char *name);
+
 /* Fills in the frames of the used nodes, with their lines, functions and strings. */
 spc_error *spc_view_name_frames(spc_view *view);
 

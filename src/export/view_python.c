@@ -33,8 +33,7 @@ static bool starts_with_any(const char *name, const char *prefixes)
     return false;
 }
 
-/* Whether a function of the interpreter only evaluates bytecode or passes a call on. */
-static bool is_machinery(const char *name)
+bool spc_is_python_machinery(const char *name)
 {
     static const char evaluation[] =
         "_PyEval_Eval PyEval_Eval _PyEval_Vector _TAIL_CALL_ run_mod run_eval_code_obj "
@@ -79,15 +78,20 @@ static void find_interpreters(struct hider *hider)
             hider->is_interpreter[model->frames.items[i].module] = true;
 }
 
-static enum role role_of(const struct hider *hider, uint32_t frame)
+static bool is_in_interpreter(const struct hider *hider, uint32_t frame)
 {
     uint32_t module = hider->view->model->frames.items[frame].module;
+    return module != SPC_NONE && hider->is_interpreter[module];
+}
+
+static enum role role_of(const struct hider *hider, uint32_t frame)
+{
     if (spc_view_symbol(hider->view, frame)->kind == SPC_FRAME_PYTHON)
         return ROLE_PYTHON;
-    if (module == SPC_NONE || !hider->is_interpreter[module])
+    if (!is_in_interpreter(hider, frame))
         return ROLE_CODE;
     const char *name = name_of(hider->view, frame);
-    if (is_machinery(name))
+    if (spc_is_python_machinery(name))
         return ROLE_MACHINERY;
     return !*name || is_dispatch(name) ? ROLE_PASSAGE : ROLE_CODE;
 }
@@ -118,6 +122,8 @@ static spc_error *reshape_node(struct hider *hider, size_t index)
         *shown = outcome->if_python_follows;
     } else if (!outcome->is_in_python) {
         role = ROLE_CODE;
+    } else if (is_in_interpreter(hider, node->frame)) {
+        hider->view->frames[node->frame].hides_machinery = true;
     }
     if (role == ROLE_MACHINERY)
         return NULL;

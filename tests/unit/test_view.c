@@ -215,6 +215,24 @@ UNIT_TEST(python_stacks_lose_only_the_interpreter)
     tear_down(&f);
 }
 
+UNIT_TEST(python_stacks_lose_the_interpreter_where_it_is_inlined)
+{
+    struct fixture f;
+    set_up(&f);
+    uint32_t python = add_module(&f, SPC_MODULE_FILE, "/bin/python3", 0);
+    uint32_t memory = add_module(&f, SPC_MODULE_ANONYMOUS, "//anon", 0);
+    uint32_t outer = add_named(&f, memory, "outer", SPC_FRAME_PYTHON);
+    const spc_level_def levels[] = {{add_string(&f, "builtin_sorted")},
+                                    {add_string(&f, "PyObject_Vectorcall")},
+                                    {add_string(&f, "list_sort")}};
+    spc_symbol_def symbol = {.name = levels[0].name, .level_count = SPC_COUNT(levels)};
+    SAMPLE(&f, 1, outer, add_frame(&f, python, 1, symbol, levels));
+    SAMPLE(&f, 2, add_frame(&f, python, 2, symbol, levels));
+    expect_folded(&f, "t;builtin_sorted;PyObject_Vectorcall;list_sort 2\n"
+                      "t;outer;builtin_sorted;list_sort 1\n");
+    tear_down(&f);
+}
+
 static void export_two_frames(const char *format, bool has_leftovers, spc_buffer *out)
 {
     struct fixture f;
