@@ -153,7 +153,8 @@ static const char *const truncation_reasons[] = {
     [SPC_UNWIND_NO_PROGRESS] = "where unwinding led to no caller, as in hand-written assembly or "
                                "coroutines; their inner frames hold, under [truncated]",
     [SPC_UNWIND_TOO_DEEP] =
-        "at the limit of 8,192 frames; their inner frames hold, under [truncated]",
+        "at the limit of 127 frames with -g, which the sysctl kernel.perf_event_max_stack raises, "
+        "or otherwise of 8,192; their inner frames hold, under [truncated]",
 };
 
 /* Returns the module in which provably most of the stacks cut for one reason end, or NULL. */
