@@ -239,7 +239,10 @@ static spc_error *add_part_with_link(spc_stack_builder *stack, const spc_record 
     return add_returns(stack, SPC_MODE_USER, part.addresses);
 }
 
-/* Adds the user frames by the best means that the sample offers. */
+/*
+ * Adds the user frames by the best means that the sample offers. A sample in the kernel has no
+ * registers when there is no user part: in a kernel thread, or a task that has left its memory.
+ */
 static spc_error *add_user_part(spc_stack_builder *stack, const spc_record *record,
                                 struct part part)
 {
@@ -253,7 +256,7 @@ static spc_error *add_user_part(spc_stack_builder *stack, const spc_record *reco
                             is_in_user ? sample->ip : spc_cursor_u64(&part.addresses));
     if (method == SPC_STACKS_DWARF && has_registers)
         SPC_TRY(add_stack_copy(stack, record));
-    else if (method == SPC_STACKS_DWARF && (is_in_user || stack->image->space.root))
+    else if (method == SPC_STACKS_DWARF && is_in_user)
         stack->unwind = SPC_UNWIND_NO_REGISTERS;
     if (stack->count > start)
         return NULL;

@@ -213,6 +213,15 @@ class MadeUpCopies(Case):
         self.assertEqual(self.unwind(self.address["run"], 0, registers=False),
                          ("no_registers", ("[truncated]", "run")))
 
+    def test_a_task_on_its_way_out_has_no_user_part_to_lose(self):
+        recording = Recording(Event(fields=synth.USUAL | synth.REGS_USER | synth.STACK_USER,
+                                    register_mask=0x1cc, stack_size=16))
+        recording.mmap(10, 0x8000, 0x1000, "/app")
+        recording.exit(10, MS)
+        recording.sample(10, 2 * MS, [synth.KERNEL, 0xffffffff81000010])
+        self.assertEqual([(sample.unwind, sample.stack) for sample in self.samples(recording)],
+                         [("unverified", ("0xffffffff81000010",))])
+
     def test_i386_system_call_through_a_vdso_that_is_missing(self):
         recording = Recording(Event(fields=synth.USUAL | synth.REGS_USER | synth.STACK_USER,
                                     register_mask=0x1cc, stack_size=16))
