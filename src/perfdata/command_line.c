@@ -18,6 +18,7 @@ struct walk {
     bool names_all_cpus;
     bool names_some_cpus;
     bool names_tasks;
+    bool lists_tasks_last;
     size_t workload_start;
 };
 
@@ -63,7 +64,7 @@ static void step_long_option(struct walk *walk, spc_text name)
                                               "uid",
                                               "vmlinux"};
     static const char *const all_cpus[] = {"all-cpus"}, *const some_cpus[] = {"cpu"};
-    static const char *const tasks[] = {"pid", "tid", "uid"};
+    static const char *const tasks[] = {"pid", "tid", "uid"}, *const tail[] = {"tail-synthesize"};
     const char *equals = memchr(name.start, '=', name.length);
     if (equals)
         name.length = (size_t)(equals - name.start);
@@ -74,6 +75,7 @@ static void step_long_option(struct walk *walk, spc_text name)
     walk->names_all_cpus |= is_one_of(name, all_cpus, 1);
     walk->names_some_cpus |= is_one_of(name, some_cpus, 1);
     walk->names_tasks |= is_one_of(name, tasks, SPC_COUNT(tasks));
+    walk->lists_tasks_last |= is_one_of(name, tail, 1);
 }
 
 static void step_short_options(struct walk *walk, spc_text word)
@@ -134,6 +136,7 @@ static spc_error *read_words(spc_features *features, spc_cursor section, spc_buf
     features->recording.command = command;
     features->recording.workload = workload;
     features->names_some_cpus = walk.names_some_cpus && !walk.names_tasks;
+    features->lists_tasks_last = walk.lists_tasks_last;
     if (features->target == SPC_TARGET_UNKNOWN && walk.place != BEFORE_RECORD) {
         bool is_wide =
             !walk.names_tasks && (walk.names_all_cpus || walk.names_some_cpus || !*workload);

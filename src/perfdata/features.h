@@ -23,8 +23,9 @@ typedef struct spc_time_conversion {
 typedef struct spc_features {
     spc_recording_def recording; /* Its texts, CPU count and wall clock. */
     spc_target target;
-    bool names_some_cpus; /* With -C. */
-    bool is_stat;         /* From `perf stat record`. */
+    bool names_some_cpus;  /* With -C. */
+    bool lists_tasks_last; /* With --tail-synthesize. */
+    bool is_stat;          /* From `perf stat record`. */
     uint64_t directory_version;
     spc_time_conversion time_conversion;
     spc_tracing tracing;

@@ -131,7 +131,8 @@ spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_c
 
 spc_error *spc_session_release(spc_session *session, uint64_t limit)
 {
-    if (session->ignores_rounds)
+    /* Samples must wait for the mappings that perf lists at the very end. */
+    if (session->ignores_rounds || session->features.lists_tasks_last)
         return NULL;
     session->has_rounds = true;
     session->sorter.budget = BUDGET_WITH_ROUNDS;

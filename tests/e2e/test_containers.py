@@ -189,6 +189,14 @@ class Order(Case):
         self.assertEqual([sample.module for sample in self.samples(recording)],
                          ["/lib1", "/lib2", "/lib3"])
 
+    def test_tail_synthesize_lists_the_mappings_last(self):
+        recording = Recording(command="perf record -g --tail-synthesize -p 10")
+        for step in (1, 2, 3):
+            recording.sample(10, step * MS, [USER, 0x1000])
+            recording.round()
+        recording.mmap(10, 0x1000, 0x1000, "/app")
+        self.assertEqual([sample.module for sample in self.samples(recording)], ["/app"] * 3)
+
     def test_without_trailers_file_order_holds(self):
         recording = Recording(dataclasses.replace(Event(), flags=()))
         for step in (1, 2):
