@@ -36,7 +36,7 @@ static spc_error *close_span(spc_import *import, spc_thread_state *thread, uint6
     bool is_known = schedule->activity == expected && schedule->since >= import->uncertain_until;
     if (is_known && expected == SPC_ACTIVITY_OFF_CPU) {
         bool is_belied = schedule->sampled_at && schedule->sampled_at + SWITCH_SLACK < end;
-        if (!is_belied && !import->misses_some_cpus && !(thread->flags & SPC_THREAD_EXITED))
+        if (!is_belied && !import->why_gaps_are_unknown && !(thread->flags & SPC_THREAD_EXITED))
             return emit_gap(import, thread, &entry);
     } else if (is_known && expected == SPC_ACTIVITY_RUNNING) {
         entry.kind = SPC_ENTRY_RUN;

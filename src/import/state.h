@@ -173,7 +173,7 @@ struct spc_import {
 
     /* schedule.c and switches.c */
     spc_switch_source switch_source;
-    bool misses_some_cpus;
+    const char *why_gaps_are_unknown; /* Or NULL. */
     bool ids_differ; /* The tracepoints' ids are of another pid namespace than the samples'. */
     spc_map threads_by_kernel_id;
 

@@ -31,26 +31,44 @@ static bool is_cpu_wide(const spc_import *import, const spc_attr *attr)
     return target == SPC_TARGET_CPUS || (target == SPC_TARGET_UNKNOWN && !attr->enable_on_exec);
 }
 
+/* A thread that ran on a CPU whose switches are missing would seem to be waiting. */
+static void doubt_gaps(spc_import *import, const spc_attr *source, size_t watched_cpus)
+{
+    const uint32_t cpus = spc_import_recording(import)->cpu_count;
+    if (source->write_backward)
+        import->uncertain_until =
+            SPC_MAX(import->uncertain_until, spc_session_overwritten_until(&import->session));
+    if (import->session.features.names_some_cpus && watched_cpus && watched_cpus < cpus)
+        import->why_gaps_are_unknown =
+            "switches were recorded on only some CPUs, so a thread that waited cannot be told from "
+            "one that ran elsewhere, and off-CPU time is not shown; record with -a instead of -C";
+    else if (source->write_backward && !(source->sample_type & SPC_SAMPLE_CPU) && cpus != 1)
+        import->why_gaps_are_unknown =
+            "it does not show how far back each CPU's switches were overwritten, so off-CPU time "
+            "is not shown; add --sample-cpu to perf record";
+}
+
 void spc_switches_choose_source(spc_import *import)
 {
-    const spc_attr *tracepoint = find_role(import, SPC_ROLE_SCHED_SWITCH);
+    const spc_attr *tracepoint = find_role(import, SPC_ROLE_SCHED_SWITCH), *source = NULL;
     size_t watched_cpus = 0;
     if (!import->is_timed)
         return;
     SPC_VEC_EACH (attr, &import->session.attrs.list) {
         if (attr->context_switch && attr->sample_id_all) {
             import->switch_source = SPC_SWITCHES_RECORDS;
+            source = attr;
             watched_cpus += attr->id_count;
         }
     }
     if (import->switch_source == SPC_SWITCHES_NONE && tracepoint && takes_every_hit(tracepoint) &&
         is_cpu_wide(import, tracepoint)) {
         import->switch_source = SPC_SWITCHES_TRACEPOINT;
+        source = tracepoint;
         watched_cpus = tracepoint->id_count;
     }
-    /* A thread that left for a CPU outside `perf record -C` would seem to be waiting. */
-    import->misses_some_cpus = import->session.features.names_some_cpus && watched_cpus &&
-                               watched_cpus < spc_import_recording(import)->cpu_count;
+    if (source)
+        doubt_gaps(import, source, watched_cpus);
 }
 
 spc_error *spc_switches_on_record(spc_import *import, const spc_record *record)
@@ -154,11 +172,8 @@ spc_error *spc_switches_finish(spc_import *import)
     const spc_attr *tracepoint = find_role(import, SPC_ROLE_SCHED_SWITCH);
     if (import->switch_source != SPC_SWITCHES_NONE)
         spc_import_recording(import)->flags |= SPC_RECORDING_SWITCHES;
-    if (import->misses_some_cpus)
-        return spc_warn(warnings, SPC_WARN_NO_OFF_CPU,
-                        "switches were recorded on only some CPUs, so a thread that waited cannot "
-                        "be told from one that ran elsewhere, and off-CPU time is not shown; "
-                        "record with -a instead of -C");
+    if (import->why_gaps_are_unknown)
+        return spc_warn(warnings, SPC_WARN_NO_OFF_CPU, "%s", import->why_gaps_are_unknown);
     if (import->switch_source != SPC_SWITCHES_NONE || !tracepoint ||
         find_role(import, SPC_ROLE_BPF_OFF_CPU))
         return NULL;

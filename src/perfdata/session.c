@@ -39,6 +39,7 @@ void spc_session_free(spc_session *session)
     spc_features_free(&session->features);
     spc_warnings_free(&session->warnings);
     SPC_VEC_FREE(&session->previous_cpu_times);
+    SPC_VEC_FREE(&session->dumps);
 }
 
 spc_error *spc_session_add_attr(spc_session *session, const spc_attr *attr, spc_cursor ids)
@@ -65,6 +66,28 @@ static spc_error *foresee_loss(spc_session *session, spc_cursor bytes, uint32_t 
                                   lost.cpu, lost.lost_count);
 }
 
+static spc_error *note_dumped(spc_session *session, const spc_record *record)
+{
+    if (record->cpu >= session->dumps.count)
+        SPC_TRY(SPC_VEC_RESIZE(&session->dumps, record->cpu + 1));
+    spc_dump *dump = &session->dumps.items[record->cpu];
+    dump->oldest_time = dump->size ? SPC_MIN(dump->oldest_time, record->time) : record->time;
+    dump->size += record->header.size;
+    return NULL;
+}
+
+/* The buffers have one size, so one that gave much less than another was never full. */
+uint64_t spc_session_overwritten_until(const spc_session *session)
+{
+    uint64_t largest = 0, until = 0;
+    SPC_VEC_EACH (dump, &session->dumps)
+        largest = SPC_MAX(largest, dump->size);
+    SPC_VEC_EACH (dump, &session->dumps)
+        if (dump->size >= largest / 2)
+            until = SPC_MAX(until, dump->oldest_time);
+    return until;
+}
+
 static spc_error *note_time(spc_session *session, const spc_record *record)
 {
     session->previous_time = record->time;
@@ -74,7 +97,9 @@ static spc_error *note_time(spc_session *session, const spc_record *record)
     if (SPC_UNLIKELY(record->cpu >= session->previous_cpu_times.count))
         SPC_TRY(SPC_VEC_RESIZE(&session->previous_cpu_times, record->cpu + 1));
     session->previous_cpu_times.items[record->cpu] = record->time;
-    return NULL;
+    return SPC_UNLIKELY(session->attrs.list.items[record->attr].write_backward)
+               ? note_dumped(session, record)
+               : NULL;
 }
 
 static spc_error *add_kernel_record(spc_session *session, spc_block *block, spc_cursor bytes)

@@ -18,6 +18,12 @@ typedef struct spc_consumer {
     void *context;
 } spc_consumer;
 
+/* What was dumped from one CPU's buffer by `perf record --overwrite`. */
+typedef struct spc_dump {
+    uint64_t oldest_time;
+    uint64_t size;
+} spc_dump;
+
 typedef struct spc_session {
     const spc_options *options;
     spc_consumer consumer;
@@ -36,6 +42,7 @@ typedef struct spc_session {
     uint64_t released_time; /* The limit of the last release. */
     uint64_t previous_time; /* Of the record that was added last, and so for each CPU. */
     SPC_VEC(uint64_t) previous_cpu_times;
+    SPC_VEC(spc_dump) dumps; /* By CPU. */
 
     uint64_t malformed_records;
     bool has_aux_data;
@@ -57,6 +64,9 @@ spc_error *spc_session_end_round(spc_session *session);
 
 /* Delivers the records up to a time, for a caller that knows better than rounds. */
 spc_error *spc_session_release(spc_session *session, uint64_t limit);
+
+/* Buffers that overwrite themselves each reach back differently far. Gives the time all reach. */
+uint64_t spc_session_overwritten_until(const spc_session *session);
 
 /* Delivers all that is left. */
 spc_error *spc_session_finish(spc_session *session);

@@ -64,6 +64,23 @@ class Scheduling(Case):
         self.assertEqual(times(self.threads(recording)[10]), (MS, 0, 7 * MS))
         self.assertIn("-a", self.warnings("synthetic.data")["no-off-cpu-data"])
 
+    def overwritten(self, event):
+        """The thread ran on CPU 1 from 3 to 8 ms, but that buffer now starts at 10 ms."""
+        recording = Recording(event.having("context_switch", "write_backward"))
+        for time, out in ((15, False), (12, True), (9, False), (2, True), (1, False)):
+            recording.switch(10, time * MS, out)
+        for time in (15, 13, 10):
+            recording.sample(20, time * MS, [USER, 1], cpu=1)
+        return recording
+
+    def test_a_run_that_was_overwritten_is_not_waiting(self):
+        self.assertEqual(self.gaps(self.overwritten(Event())),
+                         [(10, 12 * MS, 3 * MS, ("[blocked]",))])
+
+    def test_overwritten_switches_need_their_cpus(self):
+        self.assertEqual(self.gaps(self.overwritten(Event(fields=synth.USUAL & ~synth.CPU))), [])
+        self.assertIn("--sample-cpu", self.warnings("synthetic.data")["no-off-cpu-data"])
+
     def test_asleep_at_the_start_and_at_the_end(self):
         recording = Recording(SWITCHING)
         recording.sample(20, MS, [USER, 1])
