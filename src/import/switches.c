@@ -20,9 +20,9 @@ static const spc_attr *find_role(const spc_import *import, spc_role role)
     return NULL;
 }
 
-static bool takes_every_hit(const spc_attr *attr)
+static bool takes_every_hit(const spc_import *import, const spc_attr *attr)
 {
-    return !attr->by_frequency && attr->rate <= 1;
+    return !attr->by_frequency && attr->rate <= 1 && !import->session.features.filters_switch;
 }
 
 static bool is_cpu_wide(const spc_import *import, const spc_attr *attr)
@@ -61,8 +61,8 @@ void spc_switches_choose_source(spc_import *import)
             watched_cpus += attr->id_count;
         }
     }
-    if (import->switch_source == SPC_SWITCHES_NONE && tracepoint && takes_every_hit(tracepoint) &&
-        is_cpu_wide(import, tracepoint)) {
+    if (import->switch_source == SPC_SWITCHES_NONE && tracepoint &&
+        takes_every_hit(import, tracepoint) && is_cpu_wide(import, tracepoint)) {
         import->switch_source = SPC_SWITCHES_TRACEPOINT;
         source = tracepoint;
         watched_cpus = tracepoint->id_count;

@@ -19,6 +19,8 @@ struct walk {
     bool names_some_cpus;
     bool names_tasks;
     bool lists_tasks_last;
+    bool follows_switch; /* The last tracepoint that was named may be sched_switch. */
+    bool filters_switch;
     size_t workload_start;
 };
 
@@ -65,6 +67,7 @@ static void step_long_option(struct walk *walk, spc_text name)
                                               "vmlinux"};
     static const char *const all_cpus[] = {"all-cpus"}, *const some_cpus[] = {"cpu"};
     static const char *const tasks[] = {"pid", "tid", "uid"}, *const tail[] = {"tail-synthesize"};
+    static const char *const filters[] = {"cgroup", "exclude-perf", "filter"};
     const char *equals = memchr(name.start, '=', name.length);
     if (equals)
         name.length = (size_t)(equals - name.start);
@@ -76,6 +79,7 @@ static void step_long_option(struct walk *walk, spc_text name)
     walk->names_some_cpus |= is_one_of(name, some_cpus, 1);
     walk->names_tasks |= is_one_of(name, tasks, SPC_COUNT(tasks));
     walk->lists_tasks_last |= is_one_of(name, tail, 1);
+    walk->filters_switch |= walk->follows_switch && is_one_of(name, filters, SPC_COUNT(filters));
 }
 
 static void step_short_options(struct walk *walk, spc_text word)
@@ -85,12 +89,18 @@ static void step_short_options(struct walk *walk, spc_text word)
         walk->names_all_cpus |= letter == 'a';
         walk->names_some_cpus |= letter == 'C';
         walk->names_tasks |= strchr("ptu", letter) != NULL;
+        walk->filters_switch |= walk->follows_switch && letter == 'G';
         bool needs_value = strchr("CDFGcejkmoprtu", letter);
         if (needs_value && i + 1 == word.length)
             walk->place = AT_VALUE;
         if (needs_value || strchr("ISz", letter))
             return;
     }
+}
+
+static bool has_part(spc_text word, const char *part)
+{
+    return memmem(word.start, word.length, part, strlen(part)) != NULL;
 }
 
 static void step(struct walk *walk, spc_text word, size_t offset)
@@ -108,6 +118,8 @@ static void step(struct walk *walk, spc_text word, size_t offset)
         step_long_option(walk, (spc_text){word.start + 2, word.length - 2});
     else
         step_short_options(walk, word);
+    if (has_part(word, ":"))
+        walk->follows_switch = has_part(word, "sched_switch") || has_part(word, "*");
 }
 
 static spc_error *read_words(spc_features *features, spc_cursor section, spc_buffer *line)
@@ -137,6 +149,7 @@ static spc_error *read_words(spc_features *features, spc_cursor section, spc_buf
     features->recording.workload = workload;
     features->names_some_cpus = walk.names_some_cpus && !walk.names_tasks;
     features->lists_tasks_last = walk.lists_tasks_last;
+    features->filters_switch = walk.filters_switch;
     if (features->target == SPC_TARGET_UNKNOWN && walk.place != BEFORE_RECORD) {
         bool is_wide =
             !walk.names_tasks && (walk.names_all_cpus || walk.names_some_cpus || !*workload);

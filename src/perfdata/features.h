@@ -25,6 +25,7 @@ typedef struct spc_features {
     spc_target target;
     bool names_some_cpus;  /* With -C. */
     bool lists_tasks_last; /* With --tail-synthesize. */
+    bool filters_switch;   /* sched:sched_switch has a filter, or a cgroup. */
     bool is_stat;          /* From `perf stat record`. */
     uint64_t directory_version;
     spc_time_conversion time_conversion;

@@ -56,6 +56,17 @@ class Scheduling(Case):
         self.assertEqual(self.gaps(recording), [])
         self.assertIn("--switch-events", self.warnings("synthetic.data")["no-off-cpu-data"])
 
+    def test_a_filtered_sched_switch_hides_other_switches(self):
+        for options, is_filtered in (("--filter prev_pid==10", True), ("-G web", True),
+                                     ("--exclude-perf", True),
+                                     ("-e irq:softirq_entry --filter vec==1", False)):
+            recording = Recording(synth.sched_switch(),
+                                  command=f"{SYSTEM_WIDE} -e sched:sched_switch {options}")
+            recording.sched_switch(10, MS, [USER, 1], to=20)
+            recording.sched_switch(20, 9 * MS, [USER, 1], to=10)
+            self.assertEqual(len(self.gaps(recording)), 0 if is_filtered else 1, options)
+            self.assertEqual("no-off-cpu-data" in self.warnings("synthetic.data"), is_filtered)
+
     def test_absence_from_some_cpus_is_not_waiting(self):
         recording = Recording(SWITCHING, command="perf record -C 0 -g", cpus=4)
         recording.sample(10, MS, [USER, 1])
