@@ -1,15 +1,14 @@
 /* trampolines: works in a signal handler and in a context, whose callers never called them. */
 #include <signal.h>
-#include <time.h>
 #include <ucontext.h>
 
 static volatile unsigned long sink;
 
 __attribute__((noinline)) static void work(void)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
-        for (int i = 0; i < 1000000; i++)
-            sink++;
+    sink = (unsigned long)__builtin_frame_address(0); /* Gives it a stack frame. */
+    for (int i = 0; i < 100000000; i++)
+        sink++;
 }
 
 static void on_signal(int number)
