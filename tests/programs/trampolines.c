@@ -1,5 +1,6 @@
 /* trampolines: works in a signal handler and in a context, whose callers never called them. */
 #include <signal.h>
+#include <stddef.h>
 #include <ucontext.h>
 
 static volatile unsigned long sink;
@@ -27,7 +28,7 @@ int main(void)
 {
     static char stack[65536];
     static ucontext_t context, back;
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     raise(SIGUSR1);
     getcontext(&context);
     context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
