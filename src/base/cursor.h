@@ -54,8 +54,10 @@ static inline const uint8_t *spc_cursor_bytes(spc_cursor *cursor, uint64_t size)
 /* Steps over `size` bytes and returns a cursor on them alone. An overrun marks both. */
 static inline spc_cursor spc_cursor_take(spc_cursor *cursor, uint64_t size)
 {
-    const uint8_t *bytes = spc_cursor_bytes(cursor, size);
-    return (spc_cursor){bytes ? bytes : cursor->at, cursor->at, cursor->swap, !bytes};
+    bool fits = size <= spc_cursor_left(cursor);
+    const uint8_t *start = fits ? cursor->at : cursor->end;
+    spc_cursor_bytes(cursor, size);
+    return (spc_cursor){start, cursor->at, cursor->swap, !fits};
 }
 
 /* Likewise for `count` items, without overflow. */

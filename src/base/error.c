@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#undef spc_no_memory
+#undef spc_fail
+#undef spc_fail_errno
+
 struct spc_error {
     spc_code code;
     int number;

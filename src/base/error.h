@@ -27,6 +27,19 @@ SPC_RETURNS_ERROR SPC_PRINTF(2, 3) spc_error *spc_fail(spc_code code, const char
 /* An SPC_ERROR_IO that reads "TEXT: the system's reason". */
 SPC_RETURNS_ERROR SPC_PRINTF(2, 3) spc_error *spc_fail_errno(int number, const char *format, ...);
 
+#ifdef __clang_analyzer__
+/* It ignores returns_nonnull, and would follow each failure on as if it were a success. */
+static inline spc_error *spc_never_null(spc_error *error)
+{
+    if (!error)
+        __builtin_unreachable();
+    return error;
+}
+#define spc_no_memory() spc_never_null(spc_no_memory())
+#define spc_fail(...) spc_never_null(spc_fail(__VA_ARGS__))
+#define spc_fail_errno(...) spc_never_null(spc_fail_errno(__VA_ARGS__))
+#endif
+
 /* Consumes `error` and returns it with "NAME: " in front. Passes NULL through. */
 spc_error *spc_error_in(const char *name, spc_error *error);
 

@@ -237,7 +237,7 @@ static spc_error *apply(spc_options *options, const struct setting *setting, con
         return add_text(options, setting->texts, value);
     if (setting->ids)
         return add_ids(setting->ids, setting->name, value);
-    return setting->parse(options, value);
+    return setting->parse ? setting->parse(options, value) : NULL;
 }
 
 spc_error *spc_options_set(spc_options *options, const char *name, const char *value)

@@ -98,7 +98,7 @@ spc_error *spc_jit_announce(spc_import *import, spc_image *image, const char *pa
 /* Without times there is no telling which of two pieces at one address ran: name neither. */
 static spc_error *place_untimed(spc_import *import, spc_image *image, spc_mapping mapping)
 {
-    const spc_object *object = mapping.object;
+    const char *path = mapping.object->def.path;
     if (spc_space_overlap(image->jit_space, mapping.start, mapping.last))
         mapping.object = NULL;
     SPC_TRY(spc_image_map(import, image, &image->jit_space, &mapping));
@@ -107,7 +107,7 @@ static spc_error *place_untimed(spc_import *import, spc_image *image, spc_mappin
     return spc_warn(&import->session.warnings, SPC_WARN_JIT_CLOCK,
                     "the times in %s cannot be matched with the recording's, so code at addresses "
                     "that it reuses has no name; record with -k 1",
-                    spc_base_name(object->def.path));
+                    spc_base_name(path));
 }
 
 spc_error *spc_jit_catch_up(spc_import *import, spc_image *image)

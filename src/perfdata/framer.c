@@ -106,6 +106,12 @@ static spc_error *finish_payload(spc_framer *framer, spc_buffer *bytes, struct w
     return NULL;
 }
 
+/* Whether a stream that has ended should have gone on. */
+static bool lacks_more(const spc_framer *framer)
+{
+    return framer->left == SPC_TO_THE_END ? spc_stream_is_broken(framer->stream) : framer->left > 0;
+}
+
 static spc_error *fill_outer(spc_framer *framer, spc_buffer *bytes, bool *has_compressed)
 {
     framer->outer_offset = spc_stream_position(framer->stream) - framer->carry.size;
@@ -125,12 +131,8 @@ static spc_error *fill_outer(spc_framer *framer, spc_buffer *bytes, bool *has_co
         spc_buffer_append(&framer->carry, bytes->data + walk.whole_size, rest);
     else if (framer->left == 0 && rest)
         end(framer, SPC_ENDING_DAMAGED, offset, "a record runs past the end of the data");
-    else if (framer->left == 0)
-        end(framer, SPC_ENDING_CLEAN, offset, NULL);
-    else if (rest || framer->left != SPC_TO_THE_END || spc_stream_is_broken(framer->stream))
-        end(framer, SPC_ENDING_CUT, offset, NULL);
     else
-        end(framer, SPC_ENDING_CLEAN, offset, NULL);
+        end(framer, rest || lacks_more(framer) ? SPC_ENDING_CUT : SPC_ENDING_CLEAN, offset, NULL);
     bytes->size = walk.whole_size;
     *has_compressed = walk.has_compressed;
     return spc_buffer_check(&framer->carry);
