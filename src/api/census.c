@@ -55,6 +55,12 @@ static inline void cross(struct walk *walk, uint32_t node, int step)
         module->cut += change;
 }
 
+static bool is_unmapped(const spc_view *view, uint32_t node)
+{
+    const spc_frame_def *frame = &view->model->frames.items[view->nodes[node].frame];
+    return !frame->is_marker && frame->mode == SPC_MODE_USER && frame->module == SPC_NONE;
+}
+
 static void enter(struct walk *walk, uint32_t node)
 {
     cross(walk, node, 1);
@@ -64,6 +70,7 @@ static void enter(struct walk *walk, uint32_t node)
     walk->census->named_frames += samples * walk->named_depth;
     walk->census->user_samples += walk->user_depth > 0 ? samples : 0;
     walk->census->callerless += walk->user_depth == 1 ? samples : 0;
+    walk->census->unmapped += samples && is_unmapped(walk->view, node) ? samples : 0;
 }
 
 /* Leaves a node and each ancestor that it ends. Returns the next node to enter, or SPC_NONE. */

@@ -14,6 +14,7 @@ typedef struct spc_census {
     uint64_t named_frames;
     uint64_t user_samples;      /* Those with a user frame in some module. */
     uint64_t callerless;        /* Those of them with just one: the sampled address. */
+    uint64_t unmapped;          /* Those taken in user code that lies in no mapping. */
     spc_module_census *modules; /* One for each of the model's. */
 } spc_census;
 

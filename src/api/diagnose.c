@@ -108,6 +108,21 @@ static spc_error *check_call_graphs(const struct diagnosis *diagnosis)
                     share_of(broken, walked).text);
 }
 
+static spc_error *check_mappings(const struct diagnosis *diagnosis)
+{
+    uint64_t unmapped = diagnosis->census->unmapped;
+    if (unmapped < 5 || !are_many_stacks(diagnosis, unmapped, 0.05))
+        return NULL;
+    return spc_warn(diagnosis->warnings, SPC_WARN_MISSING_MAPPINGS,
+                    "%s of samples lie in code whose mapping it does not hold, so they have no "
+                    "names; %s",
+                    share_of(unmapped, diagnosis->samples).text,
+                    diagnosis->view->model->recording.lost_records
+                        ? "record with larger buffers (-m 16M)"
+                        : "with --overwrite or --switch-output, attach to the running program "
+                          "with -p or -a");
+}
+
 static uint64_t stacks_cut_by_full_copy(const spc_view *view)
 {
     uint64_t count = view->unwind_counts[SPC_UNWIND_STACK_COPY_TOO_SMALL];
@@ -179,6 +194,8 @@ static spc_error *check_truncation(const struct diagnosis *diagnosis)
     counts[SPC_UNWIND_STACK_COPY_TOO_SMALL] -= stacks_cut_by_full_copy(diagnosis->view);
     counts[SPC_UNWIND_MISSING_BINARY] -=
         SPC_MIN(counts[SPC_UNWIND_MISSING_BINARY], diagnosis->explained);
+    if (has_warning(diagnosis, SPC_WARN_MISSING_MAPPINGS))
+        counts[SPC_UNWIND_NO_UNWIND_INFO] = 0;
     size_t commonest = SPC_UNWIND_STACK_COPY_TOO_SMALL;
     for (size_t reason = commonest; reason < SPC_COUNT(counts); reason++) {
         total += counts[reason];
@@ -294,6 +311,7 @@ spc_error *spc_diagnose(const spc_view *view, const spc_census *census, const sp
         SPC_TRY(spc_warn(warnings, (*warning)->code, "%s", (*warning)->message));
     SPC_TRY(check_losses(&diagnosis));
     SPC_TRY(check_call_graphs(&diagnosis));
+    SPC_TRY(check_mappings(&diagnosis));
     SPC_TRY(check_modules(&diagnosis));
     SPC_TRY(check_stack_copy(&diagnosis));
     return check_truncation(&diagnosis);

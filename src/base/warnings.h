@@ -22,6 +22,7 @@
 #define SPC_WARN_BROKEN_FRAME_POINTERS "broken-frame-pointers"
 #define SPC_WARN_UNSUPPORTED_ARCHITECTURE "unsupported-architecture"
 
+#define SPC_WARN_MISSING_MAPPINGS "missing-mappings"
 #define SPC_WARN_MISSING_BINARY "missing-binary"
 #define SPC_WARN_MISMATCHED_BINARY "mismatched-binary"
 #define SPC_WARN_BROKEN_BINARY "broken-binary"

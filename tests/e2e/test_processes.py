@@ -19,6 +19,12 @@ class Processes(Case):
     def leaves(self):
         return [sample.stack[-1] for sample in self.samples(self.recording)]
 
+    def test_samples_outside_all_mappings_get_a_warning(self):
+        for step in range(1, 11):
+            self.sample(10, step, 0x1010 if step <= 4 else 0x9000)
+        warnings = self.warnings(self.recording.write(self.dir / "perf.data"))
+        self.assertRegex(warnings["missing-mappings"], "^60% of samples .* -p or -a")
+
     def test_a_fork_inherits_and_then_goes_its_own_way(self):
         self.recording.fork(20, 10, MS)
         self.recording.mmap(10, 0x1000, 0x1000, "/parent", time=2 * MS)
