@@ -175,6 +175,16 @@ static void prefetch(spc_cursor copy)
         __builtin_prefetch(copy.at + offset);
 }
 
+/* Until an exec returns, the registers are those of a program whose code and stack are gone. */
+static bool is_in_exec(spc_image *image, const spc_record *record, const spc_unwinder *unwinder)
+{
+    const unsigned pc = unwinder->arch->pc;
+    image->may_be_in_exec = image->may_be_in_exec && spc_record_mode(record) == SPC_MODE_KERNEL &&
+                            spc_machine_knows(&unwinder->machine, pc) &&
+                            !spc_space_find(image->space, unwinder->machine.registers[pc]);
+    return image->may_be_in_exec;
+}
+
 static spc_error *add_stack_copy(spc_stack_builder *stack, const spc_record *record)
 {
     const spc_perf_sample *sample = &record->sample;
@@ -188,6 +198,8 @@ static spc_error *add_stack_copy(spc_stack_builder *stack, const spc_record *rec
     spc_machine_load(&unwinder.machine, unwinder.arch,
                      spc_import_attr(stack->import, record)->user_register_mask, sample->registers,
                      sample->stack);
+    if (is_in_exec(stack->image, record, &unwinder))
+        return NULL;
     unwinder.code_mask = code_mask(unwinder.arch, stack->image);
     unwinder.find_site = find_site;
     unwinder.context = stack;

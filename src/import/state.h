@@ -37,6 +37,7 @@ typedef struct spc_image {
     spc_object *anonymous;
     struct spc_jit *jit;
     bool has_python;
+    bool may_be_in_exec; /* Nothing has shown yet that the exec which made it has returned. */
 } spc_image;
 
 typedef struct spc_process {

@@ -249,6 +249,7 @@ static spc_error *exec(spc_import *import, const spc_record *record, spc_thread_
     SPC_TRY(retire_threads(import, process, *thread));
     spc_image_release(import, process->image);
     SPC_TRY(spc_image_create(import, process->pid, NULL, &process->image));
+    process->image->may_be_in_exec = true;
     if (!happens_now(import, record))
         return NULL;
     spc_thread_observe(import, *thread);

@@ -222,6 +222,17 @@ class MadeUpCopies(Case):
         self.assertEqual([(sample.unwind, sample.stack) for sample in self.samples(recording)],
                          [("unverified", ("0xffffffff81000010",))])
 
+    def test_registers_from_before_an_exec_are_no_cut_stack(self):
+        recording = Recording(Event(fields=synth.USUAL | synth.REGS_USER | synth.STACK_USER,
+                                    register_mask=0x180, stack_size=16))
+        recording.comm(10, "app", MS, is_exec=True)
+        recording.mmap(10, 0x8000, 0x1000, "/app", time=2 * MS)
+        for step, pc in ((3, 0x5000), (4, 0x8010), (5, 0x5000)):
+            recording.sample(10, step * MS, [synth.KERNEL, 0xffffffff81000010],
+                             registers=[0x7000, pc])
+        self.assertEqual([sample.stack[:-1] for sample in self.samples(recording)],
+                         [(), ("[truncated]", "app+0x10"), ("[truncated]", "0x5000")])
+
     def test_i386_system_call_through_a_vdso_that_is_missing(self):
         recording = Recording(Event(fields=synth.USUAL | synth.REGS_USER | synth.STACK_USER,
                                     register_mask=0x1cc, stack_size=16))
