@@ -7,6 +7,13 @@ enum {
     LARGEST_STACK = 8 * 1024 * 1024
 };
 
+/* Of x86-64. */
+enum {
+    RAX = 0,
+    RCX = 2,
+    SYSCALL_SIZE = 2
+};
+
 /* The frame that the walk stands in. Its address is the machine's pc. */
 struct walk {
     spc_unwinder *unwinder;
@@ -190,6 +197,29 @@ static void step_by_frame_pointer(struct walk *walk)
 }
 
 /*
+ * glibc's clone and clone3 end their CFI just before the system call, which returns on two stacks.
+ * The row before it holds for the parent, and the child has no caller. x86-64's syscall
+ * instruction shows itself by leaving its own end in rcx.
+ */
+static spc_error *step_without_cfi(struct walk *walk)
+{
+    const spc_machine *machine = walk->machine;
+    const uint64_t pc = machine->registers[walk->arch->pc];
+    spc_site before = {0};
+    if (walk->is_exact && walk->arch == &spc_arch_x86_64 && spc_machine_knows(machine, RAX) &&
+        spc_machine_knows(machine, RCX) && machine->registers[RCX] == pc)
+        SPC_TRY(
+            walk->unwinder->find_site(walk->unwinder->context, pc - SYSCALL_SIZE, true, &before));
+    if (!before.rule || before.rule->kind != SPC_RULE_SIMPLE)
+        step_by_frame_pointer(walk);
+    else if (machine->registers[RAX] == 0)
+        stop(walk, SPC_UNWIND_COMPLETE);
+    else
+        step_by_cfi(walk, before.rule);
+    return NULL;
+}
+
+/*
  * On x86-64, Python's perf trampolines keep one word on the stack around their call, and before
  * 3.14 it is no frame pointer. They are called from the interpreter, and call back into it.
  */
@@ -232,7 +262,7 @@ static inline spc_error *step(struct walk *walk)
     } else if (rule->kind == SPC_RULE_PYTHON_JIT) {
         return step_out_of_python_jit(walk);
     } else if (rule->kind == SPC_RULE_NO_INFO) {
-        step_by_frame_pointer(walk);
+        return step_without_cfi(walk);
     } else if (walk->site.is_in_vdso && walk->is_exact && walk->arch->leave_system_call &&
                walk->arch->leave_system_call(walk->machine)) {
         walk->is_exact = false;

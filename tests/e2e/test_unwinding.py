@@ -35,6 +35,14 @@ class Oddities(Case):
         self.assertEqual({next((p for p in patterns if re.fullmatch(p, stack)), stack)
                           for stack in spinning}, set(patterns))
 
+    @only_x86_64
+    def test_the_parent_in_clone_which_has_no_cfi_there(self):
+        self.record(*DWARF, "--no-inherit", self.compile("oddities.c", "-ldl"), "spawns",
+                    events=("-e", "context-switches/period=1/k"))
+        stacks = self.folded("perf.data", "--symbols", "names")
+        self.assertTrue([stack for stack in stacks if stack[1] == "_start"
+                         and holds(stack, "main", "spawns", "posix_spawn")], stacks)
+
     def test_recursion_deeper_than_the_copy_is_marked_and_explained(self):
         self.assert_spins(self.stacks("deep"), r"oddities;\[truncated\](;recurse){20,99};spin")
         self.assertRegex(self.warnings("perf.data")["stack-copy-too-small"],

@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -159,15 +160,25 @@ static KEEP void reloads(void)
     }
 }
 
+static void spawns(void)
+{
+    char *words[] = {arguments[0], NULL};
+    for (int i = 0; i < 20; i++) {
+        pid_t child;
+        if (posix_spawn(&child, words[0], NULL, NULL, words, NULL) == 0)
+            waitpid(child, NULL, 0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"deep", deep},      {"realign", realign}, {"handler", handler},
-                 {"clocks", clocks},  {"stubs", stubs},     {"alternate", alternate},
-                 {"jit", jit},        {"forks", forks},     {"execs", execs},
-                 {"reloads", reloads}};
+    } cases[] = {{"deep", deep},       {"realign", realign}, {"handler", handler},
+                 {"clocks", clocks},   {"stubs", stubs},     {"alternate", alternate},
+                 {"jit", jit},         {"forks", forks},     {"execs", execs},
+                 {"reloads", reloads}, {"spawns", spawns}};
     arguments = argv;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(argv[1], cases[i].name) == 0)
