@@ -100,9 +100,6 @@ static spc_error *retire_threads(spc_import *import, spc_process *process,
     for (spc_thread_state *thread = process->threads; thread; thread = thread->sibling)
         if (thread != survivor)
             SPC_TRY(retire_thread(import, thread));
-    process->threads = survivor;
-    if (survivor)
-        survivor->sibling = NULL;
     return NULL;
 }
 
@@ -247,6 +244,8 @@ static spc_error *exec(spc_import *import, const spc_record *record, spc_thread_
         SPC_TRY(
             create_thread(import, process, (*thread)->tid, thread_key((*thread)->tid, 0), thread));
     SPC_TRY(retire_threads(import, process, *thread));
+    process->threads = *thread;
+    (*thread)->sibling = NULL;
     spc_image_release(import, process->image);
     SPC_TRY(spc_image_create(import, process->pid, NULL, &process->image));
     process->image->may_be_in_exec = true;

@@ -3,6 +3,7 @@ import collections
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -147,6 +148,16 @@ class Case(unittest.TestCase):
         self.run_program(need(compiler), "-O2", "-g", "-pthread", PROGRAMS / source, "-o", binary,
                          *flags)
         return binary
+
+    def calls_in(self, binary, function):
+        """Returns (target, return address) as file offsets, for an x86 function's direct calls."""
+        code = self.run_program(need("objdump"), f"--disassemble={function}", "--no-show-raw-insn",
+                                binary).out
+        headers = self.run_program(need("readelf"), "-lW", binary).out
+        offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers).groups()
+        shift = int(offset, 16) - int(address, 16)
+        return [(int(target, 16) + shift, int(place, 16) + 5 + shift)
+                for place, target in re.findall(r"(\w+):\tcallq? +([0-9a-f]+) ", code)]
 
     def record(self, *arguments, name="perf.data", events=("-e", "cpu-clock", "-F", "999")):
         """Runs `perf record`, and returns the recording's path."""

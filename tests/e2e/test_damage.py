@@ -244,6 +244,7 @@ class Mutations(Damage):
 
 class FailingAllocations(Damage):
     def fail_each(self, source, output_format):
+        self.write(b"ffffffff81000000 T _text\nffffffff81000100 T first\n", "kallsyms")
         result = self.run_program(TOOLS / "fail_allocations", source, output_format)
         self.assertGreater(int(result.out), 50)
 

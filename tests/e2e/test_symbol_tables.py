@@ -53,10 +53,15 @@ class Stubs(NamingCase):
         stacks = self.folded(recording)
         stubs = {name for name in names_in(stacks) if "plt" in name} - {"clock@plt"}
         own = {chain[0].name for chain in self.chains("imports", recording).values()}
-        self.assertTrue(stubs & set(expected), stacks)
         if "-static" not in flags:
             self.assertLessEqual(stubs & own, set(expected))
         self.assertLess(share(stacks, lambda stack: stack[-1].startswith("imports+")), 0.005)
+        # Whether a timer ever fires inside a stub is up to the processor, so place samples there.
+        placed = Recording()
+        placed.mmap(10, 0x10000000, 0x1000000, str(program))
+        for target, _ in self.calls_in(program, "main"):
+            placed.sample(10, 1, [USER, 0x10000000 + target])
+        self.assertLessEqual(set(expected), {sample.stack[-1] for sample in self.samples(placed)})
 
     def test_lazy(self):
         self.check("-Wl,-z,lazy")

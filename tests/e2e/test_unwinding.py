@@ -12,6 +12,9 @@ from synth import MS, Event, Recording
 
 DWARF = ("--call-graph", "dwarf")
 IN_USER_CODE = ("-e", "cpu-clock:u", "-F", "1999")
+# Its registers are bp, sp and ip.
+COPYING = Event(fields=synth.USUAL | synth.REGS_USER | synth.STACK_USER, register_mask=0x1c0,
+                stack_size=64)
 only_x86_64 = unittest.skipUnless(platform.machine() == "x86_64", "it is about x86-64 code")
 
 
@@ -80,12 +83,21 @@ class Oddities(Case):
             self.assertEqual(sample.unwind, "complete")
             self.assertIn("clock_gettime", sample.stack[sample.stack.index("clocks") + 1])
 
+    @only_x86_64
     def test_plt_entries_with_and_without_cfi(self):
         for linker in ("bfd", "lld"):
             need(f"ld.{linker}")
-            stacks = self.stacks("stubs", flags=["-fno-builtin", f"-fuse-ld={linker}"])
-            self.assertEqual({stack for stack in stacks if stack[-1] == "labs@plt"},
-                             {("main", "stubs", "labs@plt")})
+            binary = self.compile("oddities.c", "-fno-builtin", "-Wl,-z,lazy", f"-fuse-ld={linker}",
+                                  "-fcf-protection=none")
+            stub, back = (0x400000 + offset for offset in self.calls_in(binary, "stubs")[-1])
+            recording = Recording(COPYING)
+            recording.mmap(10, 0x400000, 0x100000, str(binary))
+            # At its jump, and once lazy binding has pushed the relocation's number.
+            for pc, words in ((stub, [back]), (stub + 11, [3, back])):
+                recording.sample(10, MS, ip=pc, registers=[0, 0x7000, pc],
+                                 stack=recording.words(words))
+            self.assertEqual([sample.stack[1:] for sample in self.samples(recording)],
+                             [("stubs", "labs@plt")] * 2)
 
     @only_x86_64
     def test_frame_pointers_cross_jit_code_between_native_frames(self):
@@ -191,8 +203,7 @@ class MadeUpCopies(Case):
                         re.findall(r"^(\w+) [tT] (\w+)$", symbols, re.MULTILINE)}
 
     def unwind(self, pc, fp, *words, registers=True):
-        recording = Recording(Event(fields=synth.USUAL | synth.REGS_USER | synth.STACK_USER,
-                                    register_mask=0x1c0, stack_size=64))
+        recording = Recording(COPYING)
         recording.mmap(10, 0x400000, 0x1000, str(TESTDATA / "steps"))
         recording.sample(10, MS, ip=pc, registers=[fp, 0x7000, pc] if registers else None,
                          stack=struct.pack(f"<{len(words)}Q", *words))

@@ -25,6 +25,7 @@
 
 static volatile unsigned sink;
 static char **arguments;
+static long repeats;
 
 static KEEP void spin(void)
 {
@@ -103,11 +104,10 @@ static KEEP void clocks(void)
         clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
-/* The time goes to labs() and its PLT entry. Build with -fno-builtin. */
+/* The time goes to calling labs(), as often as the argument says. Build with -fno-builtin. */
 static KEEP void stubs(void)
 {
-    long count = arguments[2] ? strtol(arguments[2], NULL, 10) : 100000000;
-    for (long i = 0; i < count; i++)
+    for (long i = repeats; i > 0; i--)
         sink = (unsigned)labs(i);
 }
 
@@ -180,6 +180,7 @@ int main(int argc, char **argv)
                  {"jit", jit},         {"forks", forks},     {"execs", execs},
                  {"reloads", reloads}, {"spawns", spawns}};
     arguments = argv;
+    repeats = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(argv[1], cases[i].name) == 0)
             cases[i].run();

@@ -1,6 +1,7 @@
 /*
  * Converts an input once for each allocation that it takes, failing that one:
  * fail_allocations INPUT FORMAT. Each run must report "out of memory" or give the usual bytes.
+ * Kernel symbols come from the file "kallsyms".
  *
  * With glibc, the allocations of zlib, libzstd and libelf fail too. A sanitizer owns malloc, so
  * there the linker's --wrap reaches only ours, and the sanitizer looks for leaks on the way out.
@@ -74,6 +75,9 @@ static spc_error *convert(const char *input, const char *format, int fd)
     spc_spool *spool = NULL;
     SPC_TRY(spc_options_create(&options));
     spc_error *error = spc_options_set(options, "jobs", "1");
+    /* Reading the running kernel's symbols thousands of times would take minutes. */
+    if (!error)
+        error = spc_options_set(options, "kallsyms", "kallsyms");
     if (!error)
         error = spc_spool_open(input, options, &spool);
     if (!error)
