@@ -169,10 +169,13 @@ spc_error *spc_session_end_round(spc_session *session)
 {
     uint64_t limit = session->round_limit;
     session->round_limit = session->latest_time;
-    /* Rounds that bring nothing new must not each cost a pass over the queue. */
-    if (session->has_rounds && limit == session->released_time)
+    /* Rounds that bring little or nothing new must not each cost a pass over a long queue. */
+    const size_t kept = session->kept_records, added = session->sorter.queue.count - kept;
+    if (session->has_rounds && (limit == session->released_time || added < kept / 64))
         return NULL;
-    return spc_session_release(session, limit);
+    SPC_TRY(spc_session_release(session, limit));
+    session->kept_records = session->sorter.queue.count;
+    return NULL;
 }
 
 spc_error *spc_session_finish(spc_session *session)

@@ -40,6 +40,7 @@ typedef struct spc_session {
     uint64_t latest_time;   /* Of all that was added. */
     uint64_t round_limit;   /* What latest_time was at the last round's end. */
     uint64_t released_time; /* The limit of the last release. */
+    size_t kept_records;    /* How many the last round left in the queue. */
     uint64_t previous_time; /* Of the record that was added last, and so for each CPU. */
     SPC_VEC(uint64_t) previous_cpu_times;
     SPC_VEC(spc_dump) dumps; /* By CPU. */

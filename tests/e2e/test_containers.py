@@ -189,6 +189,17 @@ class Order(Case):
         self.assertEqual([sample.module for sample in self.samples(recording)],
                          ["/lib1", "/lib2", "/lib3"])
 
+    def test_small_rounds_behind_many_records_that_never_come_due(self):
+        recording = Recording()
+        for step in range(1000):
+            recording.sample(20, 0xffffffff00000000 + step, [USER, 1])
+        for step in range(1, 101):
+            recording.sample(10, step * MS, [USER, 1])
+            recording.round()
+        samples = self.samples(recording)
+        self.assertEqual([sample.thread.tid for sample in samples], [10] * 100 + [20] * 1000)
+        self.assertEqual([sample.time for sample in samples[:100]], list(range(MS, 101 * MS, MS)))
+
     def test_tail_synthesize_lists_the_mappings_last(self):
         recording = Recording(command="perf record -g --tail-synthesize -p 10")
         for step in (1, 2, 3):
