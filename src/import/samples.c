@@ -18,15 +18,13 @@ static spc_error *find_thread(spc_import *import, const spc_record *record, spc_
 }
 
 static spc_error *build_stack(spc_import *import, const spc_record *record,
-                              spc_thread_state *thread, spc_stack_ref *out)
+                              const spc_thread_state *thread)
 {
     spc_image *image = thread->process->image;
     if (!(spc_import_attr(import, record)->sample_type & SPC_SAMPLE_TID) && import->only_image)
         image = import->only_image;
     SPC_TRY(spc_stack_begin(import, image));
-    SPC_TRY(spc_stack_add_sample(import, record));
-    return import->stacks->is_deferred ? spc_deferred_keep(import, thread, record, out)
-                                       : spc_stack_end(import, thread, out);
+    return spc_stack_add_sample(import, record);
 }
 
 /* Inherited counters share an id, but each thread's counts for itself. */
@@ -118,10 +116,19 @@ spc_error *spc_samples_on_record(spc_import *import, const spc_record *record)
     if (source->tracepoint)
         SPC_TRY(encode_fields(import, record, source->tracepoint, &entry));
 
-    spc_stack_ref stack;
-    SPC_TRY(build_stack(import, record, thread, &stack));
+    SPC_TRY(build_stack(import, record, thread));
     bool reads_counters = spc_cursor_left(&record->sample.counters) &&
                           (spc_import_attr(import, record)->read_format & SPC_READ_ID);
+    if (source->role == SPC_ROLE_PLAIN && !reads_counters && !entry.fields_size &&
+        !import->stacks->is_deferred && !thread->deferral) {
+        import->sample_count++;
+        SPC_TRY(spc_thread_task(import, thread, &entry.task));
+        return spc_stack_end_in_sample(import, thread, &entry);
+    }
+
+    spc_stack_ref stack;
+    SPC_TRY(import->stacks->is_deferred ? spc_deferred_keep(import, thread, record, &stack)
+                                        : spc_stack_end(import, thread, &stack));
     SPC_TRY(reads_counters ? emit_counters(import, record, thread, &entry, &stack)
                            : emit(import, thread, entry, &stack));
     return source->role != SPC_ROLE_PLAIN && has_time

@@ -73,8 +73,9 @@ spc_error *spc_site_frame(spc_import *import, spc_image *image, spc_mode mode, u
         return spc_write_frame(
             import->writer, &(spc_frame_def){address, SPC_NONE, (uint8_t)mode, is_return_address},
             frame);
+    /* Sampled addresses are too many for the cache, and would push the callers out of it. */
     spc_site site;
-    SPC_TRY(spc_site_find(import, mode == SPC_MODE_USER ? image : &import->kernel, address,
+    SPC_TRY(spc_site_fill(import, mode == SPC_MODE_USER ? image : &import->kernel, address,
                           is_return_address ? SPC_SITE_RETURN : 0, &site));
     *frame = site.frame;
     return NULL;

@@ -5,9 +5,7 @@
 
 enum {
     /* The kernel's default for perf_event_max_stack. */
-    DEFAULT_MAX_CHAIN = 127,
-    CACHE_LINE = 64,
-    PREFETCHED_BYTES = 2048
+    DEFAULT_MAX_CHAIN = 127
 };
 
 spc_error *spc_stacks_init(spc_import *import)
@@ -167,14 +165,6 @@ static spc_error *warn_of_architecture(spc_import *import, const spc_record *rec
         *name ? name : "an unnamed architecture");
 }
 
-/* Another thread has read the copy in, and each step would wait for its own part of it. */
-static void prefetch(spc_cursor copy)
-{
-    for (size_t offset = 0; offset < SPC_MIN(spc_cursor_left(&copy), PREFETCHED_BYTES);
-         offset += CACHE_LINE)
-        __builtin_prefetch(copy.at + offset);
-}
-
 /* Until an exec returns, the registers are those of a program whose code and stack are gone. */
 static bool is_in_exec(spc_image *image, const spc_record *record, const spc_unwinder *unwinder)
 {
@@ -194,7 +184,6 @@ static spc_error *add_stack_copy(spc_stack_builder *stack, const spc_record *rec
         stack->unwind = SPC_UNWIND_NO_UNWIND_INFO;
         return warn_of_architecture(stack->import, record);
     }
-    prefetch(sample->stack);
     spc_machine_load(&unwinder.machine, unwinder.arch,
                      spc_import_attr(stack->import, record)->user_register_mask, sample->registers,
                      sample->stack);
@@ -330,14 +319,30 @@ bool spc_sample_has_user_part(const spc_record *record)
     return false;
 }
 
+/* Roots the stack in a marker if it needs one. */
+static spc_error *seal(spc_import *import)
+{
+    spc_stack_builder *stack = import->stacks;
+    if (stack->count && stack->unwind <= SPC_UNWIND_UNVERIFIED)
+        return NULL;
+    spc_marker root = stack->count ? SPC_MARKER_TRUNCATED : SPC_MARKER_NO_STACK;
+    return spc_write_marker(import->writer, root, &stack->frames[stack->count++]);
+}
+
 spc_error *spc_stack_end(spc_import *import, const spc_thread_state *thread, spc_stack_ref *out)
 {
     spc_stack_builder *stack = import->stacks;
-    size_t count = stack->count;
+    SPC_TRY(seal(import));
     *out = (spc_stack_ref){SPC_NONE, (uint8_t)stack->unwind, stack->flags, false};
-    if (count == 0 || stack->unwind > SPC_UNWIND_UNVERIFIED) {
-        spc_marker root = count ? SPC_MARKER_TRUNCATED : SPC_MARKER_NO_STACK;
-        SPC_TRY(spc_write_marker(import->writer, root, &stack->frames[count++]));
-    }
-    return spc_write_stack(import->writer, thread->index, stack->frames, count, &out->node);
+    return spc_write_stack(import->writer, thread->index, stack->frames, stack->count, &out->node);
+}
+
+spc_error *spc_stack_end_in_sample(spc_import *import, const spc_thread_state *thread,
+                                   spc_entry *sample)
+{
+    spc_stack_builder *stack = import->stacks;
+    SPC_TRY(seal(import));
+    sample->unwind = (uint8_t)stack->unwind;
+    sample->flags |= stack->flags;
+    return spc_write_sample(import->writer, thread->index, stack->frames, stack->count, sample);
 }

@@ -31,6 +31,10 @@ spc_error *spc_stack_add_chain(spc_import *import, spc_cursor chain, spc_mode mo
 /* Interns the stack, under "[truncated]" if it is. */
 spc_error *spc_stack_end(spc_import *import, const spc_thread_state *thread, spc_stack_ref *out);
 
+/* Likewise, and writes a sample with it. That is faster where nothing else needs the stack. */
+spc_error *spc_stack_end_in_sample(spc_import *import, const spc_thread_state *thread,
+                                   spc_entry *sample);
+
 /* Whether a sample shows user code, which the idle task never runs. */
 bool spc_sample_has_user_part(const spc_record *record);
 

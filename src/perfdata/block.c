@@ -4,7 +4,7 @@
 
 void spc_block_pool_init(spc_block_pool *pool)
 {
-    *pool = (spc_block_pool){PTHREAD_MUTEX_INITIALIZER, NULL};
+    *pool = (spc_block_pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0};
 }
 
 static void destroy(spc_block *block)
@@ -16,18 +16,21 @@ static void destroy(spc_block *block)
 void spc_block_pool_free(spc_block_pool *pool)
 {
     while (pool->free_blocks) {
-        spc_block *next = pool->free_blocks->next_free;
+        spc_block *next = pool->free_blocks->next;
         destroy(pool->free_blocks);
         pool->free_blocks = next;
     }
+    pool->free_count = 0;
 }
 
 spc_error *spc_block_take(spc_block_pool *pool, spc_block **out)
 {
     pthread_mutex_lock(&pool->lock);
     spc_block *block = pool->free_blocks;
-    if (block)
-        pool->free_blocks = block->next_free;
+    if (block) {
+        pool->free_blocks = block->next;
+        pool->free_count--;
+    }
     pthread_mutex_unlock(&pool->lock);
     if (!block && !(block = calloc(1, sizeof *block)))
         return spc_no_memory();
@@ -52,7 +55,10 @@ void spc_block_release(spc_block *block)
     }
     spc_block_pool *pool = block->pool;
     pthread_mutex_lock(&pool->lock);
-    block->next_free = pool->free_blocks;
+    block->next = pool->free_blocks;
     pool->free_blocks = block;
+    bool has_enough = ++pool->free_count >= SPC_WAKING_BLOCKS;
     pthread_mutex_unlock(&pool->lock);
+    if (has_enough)
+        pthread_cond_broadcast(&pool->changed);
 }

@@ -7,7 +7,9 @@
 #include <pthread.h>
 
 enum {
-    SPC_BLOCK_SIZE = 512 * 1024
+    SPC_BLOCK_SIZE = 512 * 1024,
+    /* A waiting thread is woken for this many, since waking costs more than one block does. */
+    SPC_WAKING_BLOCKS = 4
 };
 
 typedef struct spc_block {
@@ -15,13 +17,15 @@ typedef struct spc_block {
     unsigned references; /* Only the thread that holds the block may change them. */
     size_t queued;       /* How many of its records the sorter holds. */
     struct spc_block_pool *pool;
-    struct spc_block *next_free;
+    struct spc_block *next; /* In the pool, or in a queue. */
 } spc_block;
 
 /* Any thread may take blocks from a pool and release them to it. */
 typedef struct spc_block_pool {
     pthread_mutex_t lock;
+    pthread_cond_t changed; /* Is signalled when some blocks are free. */
     spc_block *free_blocks;
+    size_t free_count;
 } spc_block_pool;
 
 void spc_block_pool_init(spc_block_pool *pool);

@@ -1,21 +1,21 @@
-/* Runs a framer on a thread of its own, so that reading and unpacking overlap the import. */
+/*
+ * Runs a framer on a thread of its own, so that reading and unpacking overlap the import.
+ *
+ * The importer takes a whole round of blocks quickly, and then works through an earlier one. So the
+ * reader keeps a few blocks ahead in any case, and beyond that refills those that are released.
+ */
 #ifndef SPC_PERFDATA_READ_AHEAD_H
 #define SPC_PERFDATA_READ_AHEAD_H
 
 #include "perfdata/framer.h"
 
-enum {
-    SPC_READ_AHEAD_DEPTH = 8
-};
-
+/* What follows `thread` is guarded by the lock of the framer's pool. */
 typedef struct spc_read_ahead {
     spc_framer *framer;
     bool has_thread;
     pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    spc_block *queue[SPC_READ_AHEAD_DEPTH];
-    size_t first, count;
+    spc_block *first, *last;
+    size_t count;
     bool is_done, must_stop;
     spc_error *error;
 } spc_read_ahead;

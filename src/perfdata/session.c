@@ -144,6 +144,8 @@ spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_c
         spc_record_header header;
         uint64_t extent = spc_record_extent(records, &header);
         spc_cursor bytes = spc_cursor_take(&records, extent);
+        /* Records mostly have like sizes, so one of the next is probably about there. */
+        __builtin_prefetch(records.at + SPC_MIN(4 * extent, spc_cursor_left(&records)));
         if (spc_record_is_wanted(header.type)) {
             SPC_TRY(add_kernel_record(session, block, bytes));
         } else {

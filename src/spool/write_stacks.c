@@ -88,6 +88,7 @@ static inline spc_error *intern(spc_writer *writer, uint32_t parent, struct spc_
 
 spc_error *spc_write_node(spc_writer *writer, uint32_t parent, uint32_t frame, uint32_t *id)
 {
+    SPC_TRY(spc_writer_finish_sample(writer));
     spc_node_table *table = &writer->node_table;
     uint32_t path = parent == SPC_NONE ? 0 : table->hashes.items[parent];
     struct spc_level level = {frame, SPC_NONE, extend_hash(path, frame)};
@@ -97,32 +98,69 @@ spc_error *spc_write_node(spc_writer *writer, uint32_t parent, uint32_t frame, u
     return NULL;
 }
 
-spc_error *spc_write_stack(spc_writer *writer, uint32_t thread, const uint32_t *frames,
-                           size_t count, uint32_t *id)
+/* Cuts a recent stack to what it shares with this one, lays the rest after it, and prefetches. */
+static spc_error *begin_stack(spc_node_table *table, spc_recent_stack *recent,
+                              const uint32_t *frames, size_t count)
 {
-    spc_node_table *table = &writer->node_table;
-    spc_recent_stack *recent = &table->recent[thread % SPC_RECENT_STACKS];
     SPC_TRY(SPC_VEC_RESERVE(recent, count));
     struct spc_level *levels = recent->items;
     size_t shared = 0;
     for (size_t most = SPC_MIN(recent->count, count);
          shared < most && levels[shared].frame == frames[count - 1 - shared];)
         shared++;
-    if (shared < count) {
-        SPC_TRY(reserve(table, count - shared));
-        uint32_t hash = shared ? levels[shared - 1].hash : 0;
-        for (size_t depth = shared; depth < count; depth++) {
-            levels[depth].frame = frames[count - 1 - depth];
-            levels[depth].hash = hash = extend_hash(hash, levels[depth].frame);
-            __builtin_prefetch(&table->slots[home_of(table, hash)]);
-        }
-        recent->count = shared;
-        for (; recent->count < count; recent->count++) {
-            struct spc_level *level = &levels[recent->count];
-            SPC_TRY(intern(writer, recent->count ? level[-1].node : SPC_NONE, level));
-        }
+    recent->count = shared;
+    SPC_TRY(reserve(table, count - shared));
+    uint32_t hash = shared ? levels[shared - 1].hash : 0;
+    for (size_t depth = shared; depth < count; depth++) {
+        levels[depth].frame = frames[count - 1 - depth];
+        levels[depth].hash = hash = extend_hash(hash, levels[depth].frame);
+        __builtin_prefetch(&table->slots[home_of(table, hash)]);
     }
-    *id = levels[count - 1].node;
+    return NULL;
+}
+
+static spc_error *end_stack(spc_writer *writer, spc_recent_stack *recent, size_t count,
+                            uint32_t *id)
+{
+    for (size_t depth = recent->count; depth < count; depth++) {
+        struct spc_level *level = &recent->items[depth];
+        SPC_TRY(intern(writer, depth ? level[-1].node : SPC_NONE, level));
+    }
+    recent->count = count;
+    *id = recent->items[count - 1].node;
+    return NULL;
+}
+
+spc_error *spc_writer_finish_sample(spc_writer *writer)
+{
+    spc_node_table *table = &writer->node_table;
+    spc_recent_stack *recent = table->waiting_stack;
+    if (!recent)
+        return NULL;
+    table->waiting_stack = NULL;
+    SPC_TRY(end_stack(writer, recent, table->waiting_depth, &table->waiting_sample.stack));
+    return spc_write_entry(writer, &table->waiting_sample);
+}
+
+spc_error *spc_write_stack(spc_writer *writer, uint32_t thread, const uint32_t *frames,
+                           size_t count, uint32_t *id)
+{
+    spc_recent_stack *recent = &writer->node_table.recent[thread % SPC_RECENT_STACKS];
+    SPC_TRY(spc_writer_finish_sample(writer));
+    SPC_TRY(begin_stack(&writer->node_table, recent, frames, count));
+    return end_stack(writer, recent, count, id);
+}
+
+spc_error *spc_write_sample(spc_writer *writer, uint32_t thread, const uint32_t *frames,
+                            size_t count, const spc_entry *entry)
+{
+    spc_node_table *table = &writer->node_table;
+    spc_recent_stack *recent = &table->recent[thread % SPC_RECENT_STACKS];
+    SPC_TRY(spc_writer_finish_sample(writer));
+    SPC_TRY(begin_stack(table, recent, frames, count));
+    table->waiting_stack = recent;
+    table->waiting_depth = count;
+    table->waiting_sample = *entry;
     return NULL;
 }
 

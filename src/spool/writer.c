@@ -66,6 +66,7 @@ static spc_error *flush_timeline(spc_writer *writer)
 
 spc_error *spc_writer_flush(spc_writer *writer)
 {
+    SPC_TRY(spc_writer_finish_sample(writer));
     SPC_TRY(flush_timeline(writer));
     SPC_TRY(spc_buffer_check(&writer->vital));
     spc_buffer_append(&writer->tables, writer->vital.data, writer->vital.size);
@@ -155,6 +156,8 @@ static uint8_t *put_index(uint8_t *at, uint32_t index)
 
 spc_error *spc_write_entry(spc_writer *writer, const spc_entry *entry)
 {
+    if (SPC_UNLIKELY(writer->node_table.waiting_stack))
+        SPC_TRY(spc_writer_finish_sample(writer));
     uint8_t *start = spc_buffer_room(&writer->timeline,
                                      (ENTRY_VARINTS + 3) * SPC_VARINT_MAX + entry->fields_size);
     if (!start)

@@ -60,4 +60,11 @@ spc_error *spc_write_warnings(spc_writer *writer, const spc_warnings *warnings);
 
 spc_error *spc_write_entry(spc_writer *writer, const spc_entry *entry);
 
+/*
+ * Like spc_write_stack() and then spc_write_entry(), for an entry without fields. The work is
+ * finished in a later call, by when the memory that it needs has arrived.
+ */
+spc_error *spc_write_sample(spc_writer *writer, uint32_t thread, const uint32_t *frames,
+                            size_t count, const spc_entry *entry);
+
 #endif
