@@ -36,7 +36,7 @@ SPC_OPTIONAL([libiberty], [LIBIBERTY], [C++ and Rust demangling], [
     break])])
 SPC_OPTIONAL([lzma], [LZMA], [MiniDebugInfo], [
   PKG_CHECK_MODULES([LZMA], [liblzma], [found=yes OPTIONAL_LIBS="$OPTIONAL_LIBS $LZMA_LIBS"], [:])])
-SPC_OPTIONAL([libdeflate], [LIBDEFLATE], [faster reading of compressed debug files], [
+SPC_OPTIONAL([libdeflate], [LIBDEFLATE], [faster checksums and compressed debug files], [
   AC_CHECK_HEADER([libdeflate.h], [AC_CHECK_LIB([deflate], [libdeflate_zlib_decompress],
     [found=yes OPTIONAL_LIBS="$OPTIONAL_LIBS -ldeflate"])])])
 # Loaded at run time, and only under --debuginfod: it and libcurl would slow every start.

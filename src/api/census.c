@@ -5,24 +5,11 @@
  */
 #include "api/census.h"
 
-#include "base/memory.h"
-
 #include <string.h>
 
-enum {
-    IS_CODE = 1 << 0, /* It is no marker. */
-    IS_NAMED = 1 << 1,
-    IS_USER = 1 << 2
-};
-
-/* All that the walk needs of a node, so that each jump in the tree costs one cache miss. */
 struct links {
     uint32_t first_child;
     uint32_t next_sibling;
-    uint32_t parent;
-    uint32_t module;
-    uint64_t samples;
-    uint8_t traits;
 };
 
 struct walk {
@@ -43,56 +30,58 @@ static bool is_truncated_root(const spc_view *view, uint32_t node)
 /* Puts a node's frame on the path, with a step of 1, or takes it off, with -1. */
 static inline void cross(struct walk *walk, uint32_t node, int step)
 {
-    const struct links *at = &walk->links[node];
-    walk->depth += at->traits & IS_CODE ? step : 0;
-    walk->named_depth += at->traits & IS_NAMED ? step : 0;
-    if (at->module == SPC_NONE)
+    const spc_view *view = walk->view;
+    const spc_node *at = &view->nodes[node];
+    const spc_frame_def *frame = &view->model->frames.items[at->frame];
+    if (frame->is_marker)
         return;
-    walk->user_depth += at->traits & IS_USER ? step : 0;
+    walk->depth += step;
+    if (view->frames[at->frame].origin != SPC_ORIGIN_NONE)
+        walk->named_depth += step;
+    if (frame->module == SPC_NONE)
+        return;
+    if (frame->mode == SPC_MODE_USER)
+        walk->user_depth += step;
 
     /* Only a module's outermost frame counts, and only that can follow "[truncated]". */
-    uint32_t *module_depth = &walk->module_depths[at->module];
+    uint32_t *module_depth = &walk->module_depths[frame->module];
     *module_depth += step;
     if (*module_depth != (step > 0))
         return;
-    spc_module_census *module = &walk->census->modules[at->module];
+    spc_module_census *module = &walk->census->modules[frame->module];
     uint64_t change = step > 0 ? -walk->samples : walk->samples;
     module->samples += change;
-    if (at->parent != SPC_NONE && is_truncated_root(walk->view, at->parent))
+    if (at->parent != SPC_NONE && is_truncated_root(view, at->parent))
         module->cut += change;
+}
+
+static bool is_unmapped(const spc_view *view, uint32_t node)
+{
+    const spc_frame_def *frame = &view->model->frames.items[view->nodes[node].frame];
+    return !frame->is_marker && frame->mode == SPC_MODE_USER && frame->module == SPC_NONE;
 }
 
 static void enter(struct walk *walk, uint32_t node)
 {
     cross(walk, node, 1);
-    const struct links *at = &walk->links[node];
-    uint64_t samples = at->samples;
+    uint64_t samples = walk->view->node_samples[node];
     walk->samples += samples;
     walk->census->frames += samples * walk->depth;
     walk->census->named_frames += samples * walk->named_depth;
     walk->census->user_samples += walk->user_depth > 0 ? samples : 0;
     walk->census->callerless += walk->user_depth == 1 ? samples : 0;
-    walk->census->unmapped += (at->traits & IS_USER) && at->module == SPC_NONE ? samples : 0;
+    walk->census->unmapped += samples && is_unmapped(walk->view, node) ? samples : 0;
 }
 
 /* Leaves a node and each ancestor that it ends. Returns the next node to enter, or SPC_NONE. */
 static uint32_t leave(struct walk *walk, uint32_t node)
 {
-    for (; node != SPC_NONE; node = walk->links[node].parent) {
+    for (; node != SPC_NONE; node = walk->view->nodes[node].parent) {
         cross(walk, node, -1);
         if (walk->links[node].next_sibling != SPC_NONE)
             return walk->links[node].next_sibling;
     }
     return SPC_NONE;
-}
-
-static uint8_t traits_of(const spc_view *view, uint32_t index)
-{
-    const spc_frame_def *frame = &view->model->frames.items[index];
-    if (frame->is_marker)
-        return 0;
-    return IS_CODE | (view->frames[index].origin != SPC_ORIGIN_NONE ? IS_NAMED : 0) |
-           (frame->mode == SPC_MODE_USER ? IS_USER : 0);
 }
 
 /* Links the nodes that lead to a sample, and returns the first root. */
@@ -105,13 +94,7 @@ static uint32_t link_nodes(const spc_view *view, struct links *links)
             continue;
         uint32_t parent = view->nodes[node].parent;
         uint32_t *first = parent == SPC_NONE ? &first_root : &links[parent].first_child;
-        uint32_t frame = view->nodes[node].frame;
-        links[node] = (struct links){links[node].first_child,
-                                     *first,
-                                     parent,
-                                     view->model->frames.items[frame].module,
-                                     view->node_samples[node],
-                                     traits_of(view, frame)};
+        links[node].next_sibling = *first;
         *first = (uint32_t)node;
     }
     return first_root;
@@ -125,7 +108,7 @@ spc_error *spc_census_take(const spc_view *view, spc_arena *arena, spc_census *o
     walk.module_depths = spc_arena_alloc(arena, module_count, sizeof *walk.module_depths);
     if (!out->modules || !walk.module_depths)
         return spc_no_memory();
-    walk.links = spc_table_alloc(view->node_count + 1, sizeof *walk.links);
+    walk.links = reallocarray(NULL, view->node_count + 1, sizeof *walk.links);
     if (!walk.links)
         return spc_no_memory();
     for (uint32_t node = link_nodes(view, walk.links); node != SPC_NONE;) {

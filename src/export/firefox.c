@@ -240,6 +240,8 @@ spc_error *spc_export_firefox(const spc_view *view, spc_sink *sink)
     free(profile.first_keys);
     spc_buffer_free(&profile.key_text);
     SPC_VEC_FREE(&profile.key_bounds);
+    for (size_t i = 0; i < SPC_MARKER_MEMOS; i++)
+        spc_buffer_free(&profile.memos[i].bytes);
     free(profile.stack_rows);
     SPC_VEC_FREE(&profile.tracks);
     free(profile.main_tracks);

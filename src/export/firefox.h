@@ -56,6 +56,15 @@ typedef struct spc_track {
     uint64_t carries[2];   /* What rounding has left out of the weights of samples, and of gaps. */
 } spc_track;
 
+enum {
+    SPC_MARKER_MEMOS = 64
+};
+
+typedef struct spc_marker_memo {
+    spc_entry entry;
+    spc_buffer bytes; /* The entry's fields, and then its marker's data. */
+} spc_marker_memo;
+
 typedef struct spc_firefox {
     const spc_view *view;
     spc_sink *sink;
@@ -78,6 +87,7 @@ typedef struct spc_firefox {
     spc_buffer key_text;
     SPC_VEC(size_t) key_bounds;
     uint32_t *first_keys; /* For each event, its first bound, plus one. */
+    spc_marker_memo memos[SPC_MARKER_MEMOS];
 } spc_firefox;
 
 /* firefox_stacks.c */

@@ -90,6 +90,27 @@ static void write_tracepoint(spc_buffer *out, const spc_firefox *profile, const 
     spc_buffer_text(out, "}}");
 }
 
+/* A busy tracepoint mostly says what it said a few hits ago, and then that text is used again. */
+static spc_error *recall_tracepoint(spc_buffer *out, spc_firefox *profile, const spc_entry *entry)
+{
+    uint64_t hash = spc_hash_bytes(entry->fields, entry->fields_size);
+    spc_marker_memo *memo =
+        &profile->memos[spc_hash_u64(spc_hash_combine(hash, entry->stack)) % SPC_MARKER_MEMOS];
+    const spc_entry *known = &memo->entry;
+    if (!memo->bytes.size || known->event != entry->event || known->stack != entry->stack ||
+        known->weight != entry->weight || known->fields_size != entry->fields_size ||
+        (entry->fields_size && memcmp(memo->bytes.data, entry->fields, entry->fields_size) != 0)) {
+        memo->entry = *entry;
+        memo->bytes.size = 0;
+        spc_buffer_append(&memo->bytes, entry->fields, entry->fields_size);
+        write_tracepoint(&memo->bytes, profile, entry);
+        SPC_TRY(spc_buffer_check(&memo->bytes));
+    }
+    spc_buffer_append(out, memo->bytes.data + entry->fields_size,
+                      memo->bytes.size - entry->fields_size);
+    return NULL;
+}
+
 static void write_incident(spc_buffer *out, const spc_view *view, const spc_entry *entry)
 {
     if (entry->kind == SPC_ENTRY_LOSS)
@@ -125,7 +146,7 @@ spc_error *spc_firefox_add_marker(spc_firefox *profile, spc_track *track, const 
         name = SPC_STRING_FIRST_EVENT + entry->event;
         if (!profile->first_keys[entry->event])
             SPC_TRY(prepare_keys(profile, entry->event));
-        write_tracepoint(&columns[SPC_MARKER_DATA].tail, profile, entry);
+        SPC_TRY(recall_tracepoint(&columns[SPC_MARKER_DATA].tail, profile, entry));
     } else {
         track->has_incidents = true;
         write_incident(&columns[SPC_MARKER_DATA].tail, profile->view, entry);

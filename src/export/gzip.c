@@ -1,5 +1,6 @@
 #include "export/gzip.h"
 
+#include "base/crc.h"
 #include "base/parallel.h"
 #include "export/deflate_digits.h"
 
@@ -79,7 +80,7 @@ static void compress_block(struct worker *worker, struct block *block)
         spc_deflate_digits(block->input.data, block->input.size, block->is_last, &block->output);
     else if (block->input.size > INT32_MAX || !deflate_with_zlib(&worker->stream, block))
         block->output.failed = true;
-    block->checksum = (uint32_t)crc32_z(0, block->input.data, block->input.size);
+    block->checksum = spc_crc32(0, block->input.data, block->input.size);
 }
 
 /* Is called with the lock held, and lets go of it meanwhile. */

@@ -26,7 +26,7 @@ const spc_tracepoint_field *spc_tracepoint_find_integer(const spc_tracepoint *tr
     return NULL;
 }
 
-static uint64_t read_integer(spc_cursor *cursor, unsigned size, bool is_signed)
+static inline uint64_t read_integer(spc_cursor *cursor, unsigned size, bool is_signed)
 {
     uint64_t value = spc_cursor_uint(cursor, size);
     if (!is_signed || cursor->overrun)
@@ -35,13 +35,16 @@ static uint64_t read_integer(spc_cursor *cursor, unsigned size, bool is_signed)
     return (value ^ sign) - sign;
 }
 
-bool spc_tracepoint_integer(const spc_tracepoint_field *field, spc_cursor raw, uint64_t *value)
+static inline bool read_field(const spc_tracepoint_field *field, spc_cursor raw, uint64_t *value)
 {
-    if (!field)
-        return false;
     spc_cursor_bytes(&raw, field->offset);
     *value = read_integer(&raw, field->size, field->is_signed && !field->is_pointer);
     return !raw.overrun;
+}
+
+bool spc_tracepoint_integer(const spc_tracepoint_field *field, spc_cursor raw, uint64_t *value)
+{
+    return field && read_field(field, raw, value);
 }
 
 static spc_cursor array_bytes(const spc_tracepoint_field *field, spc_cursor raw)
@@ -88,7 +91,7 @@ void spc_tracepoint_encode(const spc_tracepoint *tracepoint, spc_cursor raw, spc
         const spc_tracepoint_field *field = &tracepoint->fields[i];
         if (!field->is_array) {
             uint64_t value;
-            if (!spc_tracepoint_integer(field, raw, &value))
+            if (!read_field(field, raw, &value))
                 return;
             bool is_signed = spc_tracepoint_field_type(field) == SPC_FIELD_SIGNED;
             spc_buffer_varint(out, is_signed ? spc_zigzag((int64_t)value) : value);

@@ -1,7 +1,6 @@
 #include "spool/format.h"
 
 #include <inttypes.h>
-#include <zlib.h>
 #include <zstd_errors.h>
 
 static uint8_t *put_little_endian(uint8_t *at, uint32_t value, size_t size)
@@ -18,11 +17,6 @@ void spc_spool_header_encode(uint8_t out[SPC_SPOOL_HEADER_SIZE])
     put_little_endian(out + SPC_SPOOL_MAGIC_SIZE, SPC_SPOOL_VERSION, 4);
 }
 
-uint32_t spc_checksum(const void *data, size_t size)
-{
-    return size ? (uint32_t)crc32(0, data, (uInt)size) : 0;
-}
-
 void spc_chunk_header_encode(const spc_chunk_header *header, uint8_t out[SPC_CHUNK_HEADER_SIZE])
 {
     static const uint8_t magic[] = SPC_CHUNK_MAGIC;
@@ -34,7 +28,7 @@ void spc_chunk_header_encode(const spc_chunk_header *header, uint8_t out[SPC_CHU
     at = put_little_endian(at, header->stored_size, 4);
     at = put_little_endian(at, header->raw_size, 4);
     at = put_little_endian(at, header->checksum, 4);
-    put_little_endian(at, spc_checksum(out, (size_t)(at - out)), 4);
+    put_little_endian(at, spc_crc32(0, out, (size_t)(at - out)), 4);
 }
 
 bool spc_chunk_header_decode(const uint8_t bytes[SPC_CHUNK_HEADER_SIZE], spc_chunk_header *header)
@@ -49,7 +43,7 @@ bool spc_chunk_header_decode(const uint8_t bytes[SPC_CHUNK_HEADER_SIZE], spc_chu
     header->stored_size = spc_cursor_u32(&cursor);
     header->raw_size = spc_cursor_u32(&cursor);
     header->checksum = spc_cursor_u32(&cursor);
-    return spc_cursor_u32(&cursor) == spc_checksum(bytes, SPC_CHUNK_HEADER_SIZE - 4);
+    return spc_cursor_u32(&cursor) == spc_crc32(0, bytes, SPC_CHUNK_HEADER_SIZE - 4);
 }
 
 spc_error *spc_chunk_read(spc_chunk *chunk, const spc_store *store, uint64_t offset, bool *is_sound)
@@ -73,7 +67,7 @@ spc_error *spc_chunk_read(spc_chunk *chunk, const spc_store *store, uint64_t off
     if (!stored)
         return spc_no_memory();
     SPC_TRY(spc_store_read(store, offset + sizeof bytes, stored, header->stored_size));
-    *is_sound = spc_checksum(stored, header->stored_size) == header->checksum;
+    *is_sound = spc_crc32(0, stored, header->stored_size) == header->checksum;
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 #ifndef SPC_SPOOL_FORMAT_H
 #define SPC_SPOOL_FORMAT_H
 
+#include "base/crc.h"
 #include "base/cursor.h"
 #include "base/store.h"
 
@@ -94,8 +95,6 @@ typedef struct spc_chunk_header {
 } spc_chunk_header;
 
 void spc_spool_header_encode(uint8_t out[SPC_SPOOL_HEADER_SIZE]);
-
-uint32_t spc_checksum(const void *data, size_t size);
 
 void spc_chunk_header_encode(const spc_chunk_header *header, uint8_t out[SPC_CHUNK_HEADER_SIZE]);
 

@@ -50,7 +50,7 @@ static spc_error *compress_chunk(void *context, size_t index, unsigned worker)
         job->payload = packed;
         chunk->header.codec = SPC_CODEC_ZSTD;
         chunk->header.stored_size = (uint32_t)size;
-        chunk->header.checksum = spc_checksum(packed, size);
+        chunk->header.checksum = spc_crc32(0, packed, size);
     }
     return NULL;
 }

@@ -22,7 +22,7 @@ static spc_error *store_chunk(spc_writer *writer, uint8_t kind, spc_buffer *reco
     spc_chunk_header header = {.kind = kind,
                                .stored_size = (uint32_t)records->size,
                                .raw_size = (uint32_t)records->size,
-                               .checksum = spc_checksum(records->data, records->size)};
+                               .checksum = spc_crc32(0, records->data, records->size)};
     uint8_t bytes[SPC_CHUNK_HEADER_SIZE];
     spc_chunk_header_encode(&header, bytes);
     SPC_TRY(spc_store_append(writer->store, bytes, sizeof bytes));
