@@ -8,6 +8,7 @@ AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar dist-xz -Wall])
 AM_SILENT_RULES([yes])
 
+has_own_cflags=${CFLAGS+yes}
 AC_PROG_CC
 AC_PROG_AWK
 AC_USE_SYSTEM_EXTENSIONS
@@ -84,6 +85,19 @@ for flag in -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 done
 AS_IF([test "x$enable_werror" = xyes], [WARNING_CFLAGS="$WARNING_CFLAGS -Werror"])
 AC_SUBST([WARNING_CFLAGS])
+
+# Link-time optimization saves about a tenth of a conversion's time. Whoever sets CFLAGS decides
+# for themselves, and a static library must not hold one compiler's intermediate code.
+AS_IF([test -z "$has_own_cflags" && test "$enable_static" = no], [
+  AC_MSG_CHECKING([whether gcc's link-time optimization works through an archive])
+  printf '#ifdef __clang__\n#error\n#endif\nint main(void) { return 0; }\n' >conftest.c
+  AS_IF([{ $CC -flto=auto -c conftest.c && $AR cr conftest.a conftest.$OBJEXT &&
+           $CC -flto=auto $LDFLAGS -o conftest$EXEEXT conftest.a; } >&AS_MESSAGE_LOG_FD 2>&1],
+    [CFLAGS="$CFLAGS -flto=auto"
+     # Across files, gcc no longer sees that an output is set whenever no error is returned.
+     LDFLAGS="$LDFLAGS -Wno-maybe-uninitialized"
+     AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+  rm -f conftest*])
 
 AC_CONFIG_FILES([Makefile spconvert.pc])
 AC_OUTPUT

@@ -28,6 +28,14 @@ def need(program):
     return path
 
 
+def need_perf_python():
+    """Returns a Python that has -X perf. A version manager's stub may stand in for none."""
+    path = need("python3.12")
+    if subprocess.run([path, "-V"], capture_output=True, timeout=TIMEOUT).returncode:
+        raise unittest.SkipTest("python3.12 does not run")
+    return path
+
+
 def need_corpus():
     if not CORPUS.is_dir():
         raise unittest.SkipTest("there is no corpus of recordings; SPCONVERT_CORPUS names one")

@@ -334,10 +334,10 @@ class Writing(StackpulseCase):
         self.assertGreater(share(stacks, lambda s: holds(s, "outer", "middle", "leaf", "mix")), 0.3)
 
         def unnamed_alike(stacks):
-            """An unnamed frame shows its offset, which the format moves back into the call."""
+            """The format has no thread names, and moves an unnamed frame's offset into its call."""
             result = collections.Counter()
             for stack, weight in stacks.items():
-                result[tuple(re.sub(r"0x\w+$", "", name) for name in stack)] += weight
+                result[tuple(re.sub(r"0x\w+$", "", name) for name in stack[1:])] += weight
             return result
 
         self.assertEqual(unnamed_alike(stacks),

@@ -7,7 +7,7 @@ import sys
 import unittest
 
 import synth
-from harness import PROGRAMS, TESTDATA, Case, holds, need, share
+from harness import PROGRAMS, TESTDATA, Case, holds, need, need_perf_python, share
 from synth import MS, Event, Recording
 
 DWARF = ("--call-graph", "dwarf")
@@ -173,7 +173,7 @@ class RealPrograms(Case):
     def test_python_trampolines_without_frame_pointers(self):
         (self.dir / "work.py").write_text("def inner(): return sum(i * i for i in range(10**7))\n"
                                           "def outer(): return inner()\nouter()\n")
-        self.record("--call-graph", "dwarf,16384", need("python3.12"), "-X", "perf", "work.py",
+        self.record("--call-graph", "dwarf,16384", need_perf_python(), "-X", "perf", "work.py",
                     events=("-e", "cpu-clock:u", "-F", "499"))
         stacks = self.folded("perf.data")
         for thread in self.walk("perf.data")[0]:

@@ -49,7 +49,7 @@ static bool must_fail(const void *caller)
 #if REACHES_LIBRARIES
 #define FAILING(name, parameters, arguments)                                                       \
     void *__libc_##name parameters;                                                                \
-    void *__wrap_##name parameters;                                                                \
+    __attribute__((used)) void *__wrap_##name parameters;                                          \
     void *__wrap_##name parameters                                                                 \
     {                                                                                              \
         return must_fail(__builtin_return_address(0)) ? NULL : __libc_##name arguments;            \
@@ -58,7 +58,7 @@ static bool must_fail(const void *caller)
 #else
 #define FAILING(name, parameters, arguments)                                                       \
     void *__real_##name parameters;                                                                \
-    void *__wrap_##name parameters;                                                                \
+    __attribute__((used)) void *__wrap_##name parameters;                                          \
     void *__wrap_##name parameters                                                                 \
     {                                                                                              \
         return must_fail(__builtin_return_address(0)) ? NULL : __real_##name arguments;            \

@@ -26,7 +26,8 @@ void unit_expect_code(spc_error *error, spc_code code, const char *file, unsigne
              spc_code_name(spc_error_code(error)), spc_error_message(error));
     bool matches = spc_error_code(error) == code;
     spc_error_destroy(error);
-    CU_assertImplementation(matches, line, message, file, "", CU_TRUE);
+    if (!matches)
+        unit_stop(message, file, line);
 }
 
 int main(int argc, char **argv)
