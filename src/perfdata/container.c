@@ -48,8 +48,9 @@ static spc_error *check_section(spc_session *session, const spc_framer *framer,
         session->has_aux_data |= framer->skipped_aux_data;
         return spc_warn(&session->warnings, SPC_WARN_UNFINISHED_RECORDING,
                         "the recording is unfinished (perf was killed, or is still running): its "
-                        "records end at offset %" PRIu64 ", and it has no build ids or event "
-                        "names; stop perf with Ctrl-C or SIGTERM to let it finish",
+                        "records end at offset %" PRIu64 ", and nothing says which machine made "
+                        "them; if this one did, add --kallsyms /proc/kallsyms and --jit-dir /tmp, "
+                        "and next time stop perf with Ctrl-C or SIGTERM",
                         framer->end_offset);
     }
     SPC_TRY(spc_container_check_ending(session, framer, "it"));
