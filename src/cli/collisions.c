@@ -4,6 +4,7 @@
 #include "files.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -112,6 +113,37 @@ static int refuse(const struct use *first, const struct use *second)
                        second->name, first->source, second->source);
 }
 
+static bool starts_like(const char *path, const char *const *magics, size_t count)
+{
+    int fd = is_plain_file_or_absent(path) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    char head[8] = "";
+    bool is_whole = read(fd, head, sizeof head) == sizeof head;
+    close(fd);
+    for (size_t i = 0; is_whole && i < count; i++)
+        if (memcmp(head, magics[i], strlen(magics[i])) == 0)
+            return true;
+    return false;
+}
+
+/* When an option lacks its value, as in "--report app.data", an input takes the value's place. */
+static int protect_recordings(const arguments *args)
+{
+    /* No output starts like a perf.data, and no report like a spool or a compressed file either. */
+    static const char *const magics[] = {"PERFILE2", "2ELIFREP", "SPCSPOOL", "\x1f\x8b",
+                                         "\x28\xb5\x2f\xfd"};
+    for (size_t i = 0; i < args->outputs.count; i++)
+        if (starts_like(args->outputs.items[i], magics, 2))
+            return usage_error("%s: it is a recording, which -o would replace; name another output",
+                               args->outputs.items[i]);
+    if (args->report && starts_like(args->report, magics, COUNT(magics)))
+        return usage_error("%s: it holds a profile, which --report would replace; name the JSON "
+                           "file to write, as in --report report.json",
+                           args->report);
+    return STATUS_OK;
+}
+
 int check_collisions(const arguments *args, plan *work)
 {
     struct uses uses = {0};
@@ -126,7 +158,7 @@ int check_collisions(const arguments *args, plan *work)
             (!clash || use->order < clash->order))
             clash = use;
     }
-    int status = clash ? refuse(clash - 1, clash) : STATUS_OK;
+    int status = clash ? refuse(clash - 1, clash) : protect_recordings(args);
     for (size_t i = 0; i < uses.count; i++)
         free(uses.items[i].key);
     free(uses.items);

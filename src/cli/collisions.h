@@ -5,7 +5,8 @@
 
 /*
  * Refuses a plan in which an output or the report would replace an input or another output, under
- * whatever names. Notes the inputs' sizes on the way. Returns an exit status.
+ * whatever names, or any other recording. Notes the inputs' sizes on the way. Returns an exit
+ * status.
  */
 int check_collisions(const arguments *args, plan *work);
 

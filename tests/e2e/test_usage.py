@@ -124,6 +124,18 @@ class OutputNames(CommandCase):
 
 
 class InputsAreSafe(CommandCase):
+    def test_an_input_in_the_place_of_a_forgotten_value_survives(self):
+        original = self.recording("a.data").read_bytes()
+        self.recording("b.data")
+        (self.dir / "a.data.gz").write_bytes(gzip.compress(original))
+        self.spconvert("a.data", "-o", "a.spool")
+        for arguments in ["--report a.data", "--report a.data b.data -d out", "--report a.spool",
+                          "--info --report a.data.gz", "-f pprof -o a.data b.data"]:
+            self.assertIn("would replace", self.refusal(*arguments.split()))
+        self.assertEqual(self.read("a.data"), original)
+        for _ in range(2):
+            self.spconvert("a.data", "-o", "a.spool", "-o", "a.pb.gz", "--report", "report.json")
+
     def test_no_name_for_an_input_overwrites_it(self):
         original = self.recording().read_bytes()
         os.link(self.dir / "perf.data", self.dir / "hard.folded")
