@@ -93,14 +93,42 @@ static int apply_value(arguments *args, const option *given, const char *value)
     return STATUS_OK;
 }
 
+static const option *find_option(const char *name, char letter)
+{
+    for (const option *entry = all_options; entry->name; entry++)
+        if (name ? same_text(entry->name, name) : entry->letter == letter)
+            return entry;
+    return NULL;
+}
+
+/* Taken for a value, the --strict of "-o $UNSET --strict" would be lost. "-bash" is a value. */
+static bool looks_like_option(const char *word)
+{
+    return word[0] == '-' && word[1] &&
+           (word[1] == '-' || (!word[2] && find_option(NULL, word[1])));
+}
+
+static bool starts_with_warning_code(const char *word)
+{
+    size_t length = strcspn(word, ",");
+    const char *code;
+    for (uint32_t i = 0; (code = spc_warning_code(i)); i++)
+        if (strlen(code) == length && strncmp(code, word, length) == 0)
+            return true;
+    return false;
+}
+
 /* `value` is what was attached to the option, or NULL. */
 static int apply(struct parser *parser, const option *given, const char *value)
 {
     if (!given->value && value)
         return usage_error("--%s takes no value; see 'spconvert --help'", given->name);
+    const char *next = *parser->next;
+    if (!value && given->action == OPTION_STRICT && next && starts_with_warning_code(next))
+        return usage_error("--strict takes its codes after '='; did you mean '--strict=%s'?", next);
     if (!value && (!given->value || given->action == OPTION_STRICT))
         return apply_flag(parser->args, given);
-    if (!value && *parser->next)
+    if (!value && next && !looks_like_option(next))
         value = *parser->next++;
     if (!value || !*value)
         return usage_error("--%s needs a value; give %s", given->name, given->value);
@@ -116,14 +144,6 @@ static int refuse_option(const char *word, const char *name)
     if (found.best)
         return usage_error("unknown option '%s'; did you mean '--%s'?", word, found.best);
     return usage_error("unknown option '%s'; see 'spconvert --help'", word);
-}
-
-static const option *find_option(const char *name, char letter)
-{
-    for (const option *entry = all_options; entry->name; entry++)
-        if (name ? same_text(entry->name, name) : entry->letter == letter)
-            return entry;
-    return NULL;
 }
 
 static int parse_letters(struct parser *parser, const char *word, const char *name)

@@ -33,10 +33,10 @@ static int check_combination(const arguments *args)
     if (args->output_dir && args->outputs.count)
         return usage_error("-o and -d both say where to write; give -d with -f, or -o alone");
     if (args->inputs.count > 1 && !args->output_dir && !args->info)
-        return usage_error("%zu inputs were given, from %s to %s; convert several with -d DIR, or "
-                           "name an output with -o",
+        return usage_error("%zu inputs were given, from %s to %s; convert several with -d DIR%s",
                            args->inputs.count, args->inputs.items[0],
-                           args->inputs.items[args->inputs.count - 1]);
+                           args->inputs.items[args->inputs.count - 1],
+                           args->outputs.count ? " in place of -o" : ", or name an output with -o");
     if (args->formats.count && args->outputs.count > 1)
         return usage_error("-f applies to a single -o; let each output's suffix give its format");
     if (args->formats.count > 1 && args->outputs.count)

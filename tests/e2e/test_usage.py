@@ -41,10 +41,21 @@ class Options(CommandCase):
                                  (["--time", "3"], "START,END"), (["--symbols", "all"], "full")]:
             self.assertIn(words, self.refusal(*arguments))
 
+    def test_an_option_is_not_taken_for_a_forgotten_value(self):
+        self.recording()
+        for arguments in "-o --open", "--report --strict=lost-records", "-d -f pprof", "-qo -v":
+            self.assertIn("needs a value", self.refusal(*arguments.split()))
+        self.spconvert("--output=--open", "--comm", "-bash", "--comm", "app")
+        self.assertIn("--open", self.files())
+
+    def test_codes_apart_from_strict_are_not_taken_for_an_input(self):
+        self.assertIn("did you mean '--strict=lost-records,throttled'?",
+                      self.refusal("--strict", "lost-records,throttled", "-d", "out"))
+
     def test_contradictions_are_refused(self):
         for arguments, words in [
             ("a.data b.data", "convert several with -d"),
-            ("a.data b.data -o x.folded", "convert several with -d"),
+            ("a.data b.data -o x.folded", "convert several with -d DIR in place of -o"),
             ("-d out -o x.folded", "-o and -d"),
             ("--info -o x.folded", "--info writes no profile"),
             ("-f folded -o a -o b", "single -o"),
