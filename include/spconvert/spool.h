@@ -2,7 +2,8 @@
  * Opening a profile, walking it and exporting it.
  *
  * A spool is seen through the options it was opened with: filters select its samples and totals,
- * and display options shape its names and stacks.
+ * and display options shape its names and stacks. Totals over all events leave out off-CPU time,
+ * unless nothing else is selected.
  *
  * The structs here belong to the library and stay valid until the spool is closed, unless a
  * function says otherwise. Later versions may add members at their ends and values to the
@@ -68,7 +69,7 @@ typedef struct spc_summary {
     uint32_t main_event; /**< The event that viewers open on. */
     uint64_t start_time;
     uint64_t duration; /**< 0 when the recording has no timestamps. */
-    uint64_t samples;  /**< Of all events but off-CPU time, as are the frame counts. */
+    uint64_t samples;  /**< Of all events, as are the frame counts. */
     uint64_t lost_records;
     uint64_t frames;       /**< Occurrences in samples, not distinct frames; markers aside. */
     uint64_t named_frames; /**< Those of them that have a name. */
@@ -136,7 +137,7 @@ typedef enum spc_unwind {
 /** Returns the report's name for an outcome, such as "too_deep", or NULL past the last. */
 SPC_API const char *spc_unwind_name(spc_unwind outcome);
 
-/** Returns how many samples, off-CPU time aside, have that outcome. */
+/** Returns how many samples have that outcome. */
 SPC_API uint64_t spc_spool_unwind_count(const spc_spool *spool, spc_unwind outcome);
 
 typedef struct spc_sample {

@@ -75,10 +75,17 @@ static spc_error *check_losses(const struct diagnosis *diagnosis)
                     microseconds / 1000, (unsigned)(microseconds % 1000));
 }
 
+static bool counts_gaps(const spc_view *view)
+{
+    return view->model->events.items[view->main_event].kind == SPC_EVENT_OFF_CPU;
+}
+
 static spc_error *check_call_graphs(const struct diagnosis *diagnosis)
 {
     const spc_view *view = diagnosis->view;
     const spc_event_def *events = view->model->events.items;
+    if (counts_gaps(view)) /* A gap does not say which event's stack it has. */
+        return NULL;
     bool has_call_graphs = false;
     uint64_t others = 0; /* Samples that were not walked by frame pointers. */
     for (size_t i = 0; i < view->model->events.count; i++) {
@@ -137,7 +144,7 @@ static spc_error *check_stack_copy(const struct diagnosis *diagnosis)
         return NULL;
     uint64_t size = 0;
     for (size_t i = 0; i < view->model->events.count; i++)
-        if (view->events[i].samples)
+        if (view->events[i].samples || counts_gaps(view))
             size = SPC_MAX(size, view->model->events.items[i].stack_copy_size);
     struct share share = share_of(cut, diagnosis->samples);
     if (size >= LARGEST_STACK_COPY)

@@ -21,13 +21,11 @@ static void count_for_thread(spc_view_thread *thread, const spc_entry *entry)
 {
     thread->is_selected = true;
     widen(&thread->start_time, &thread->end_time, entry->time, spc_entry_end(entry));
-    if (entry->kind == SPC_ENTRY_SAMPLE)
-        thread->samples++;
-    else if (entry->kind == SPC_ENTRY_GAP)
+    if (entry->kind == SPC_ENTRY_GAP)
         spc_total_add(&thread->off_cpu_time, entry->weight);
     else if (entry->kind == SPC_ENTRY_RUN)
         spc_total_add(&thread->on_cpu_time, entry->weight);
-    else
+    else if (entry->kind != SPC_ENTRY_SAMPLE)
         spc_total_add(&thread->unknown_time, entry->weight);
 }
 
@@ -54,6 +52,19 @@ static void count_weight(spc_view *view, const spc_entry *entry, spc_view_thread
     spc_total_add(&thread->main_weight, entry->weight);
 }
 
+/* Gaps stand for the samples until there is one. */
+static void begin_samples(spc_view *view)
+{
+    view->has_samples = true;
+    if (view->off_cpu_event == SPC_NONE)
+        return;
+    memset(view->node_samples, 0, view->node_count * sizeof *view->node_samples);
+    memset(view->unwind_counts, 0, sizeof view->unwind_counts);
+    view->copies_that_had_room = 0;
+    for (size_t i = 0; i < view->model->threads.count; i++)
+        view->threads[i].samples = 0;
+}
+
 static void count_entry(spc_view *view, const spc_entry *entry, uint32_t *best_events)
 {
     widen(&view->start_time, &view->end_time, entry->time, spc_entry_end(entry));
@@ -73,8 +84,12 @@ static void count_entry(spc_view *view, const spc_entry *entry, uint32_t *best_e
     if (entry->kind == SPC_ENTRY_GAP) {
         view->off_cpu_event = entry->event;
         view->node_is_used[entry->stack] = true;
-        return;
+        if (view->has_samples)
+            return;
+    } else if (!view->has_samples) {
+        begin_samples(view);
     }
+    view->threads[thread].samples++;
     view->node_samples[entry->stack]++;
     view->unwind_counts[entry->unwind]++;
     view->copies_that_had_room += !!(entry->flags & SPC_ENTRY_COPY_HAD_ROOM);

@@ -39,7 +39,7 @@ typedef struct spc_view_event {
 
 typedef struct spc_view_thread {
     bool is_selected; /* It has a selected entry. */
-    uint64_t samples; /* Gaps aside. */
+    uint64_t samples;
     uint64_t main_weight;
     uint64_t start_time, end_time; /* Its life, widened to hold its entries. */
     uint64_t on_cpu_time, off_cpu_time, unknown_time;
@@ -53,8 +53,9 @@ typedef struct spc_view {
 
     uint64_t start_time, end_time; /* Hold every selected entry. */
     uint32_t main_event;
-    uint32_t off_cpu_event;                          /* SPC_NONE unless some gap is selected. */
-    uint64_t unwind_counts[SPC_UNWIND_TOO_DEEP + 1]; /* These count samples, gaps aside. */
+    uint32_t off_cpu_event; /* SPC_NONE unless some gap is selected. */
+    bool has_samples;       /* If not, gaps count as the samples of threads, nodes and outcomes. */
+    uint64_t unwind_counts[SPC_UNWIND_TOO_DEEP + 1];
     uint64_t copies_that_had_room;
     uint64_t throttled_time;
     bool has_cpus; /* Some selected run says which CPU it was on. */
@@ -67,7 +68,7 @@ typedef struct spc_view {
     /* The stacks that entries refer to: the model's own, unless frames are hidden. */
     const spc_node *nodes;
     size_t node_count;
-    uint64_t *node_samples; /* For each, the samples, gaps aside, whose stack it is. */
+    uint64_t *node_samples; /* For each, the samples whose stack it is. */
     bool *node_is_used;     /* For each, whether it is part of a selected stack. */
     SPC_VEC(spc_node) own_nodes;
     uint32_t *shown_stacks; /* For each of the model's nodes, one of `own_nodes`; or NULL. */

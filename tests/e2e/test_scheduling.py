@@ -34,6 +34,22 @@ class Scheduling(Case):
         self.assertEqual(self.gaps(recording), [(10, MS, 3 * MS, ("0xa", "[blocked]")),
                                                 (20, 4 * MS, 2 * MS, ("0x14", "[preempted]"))])
 
+    def test_off_cpu_time_is_judged_when_nothing_else_is_selected(self):
+        recording = Recording(synth.sched_switch(), Event(), command=SYSTEM_WIDE)
+        recording.mmap(10, 0x1000, 0x1000, "/nowhere/libgone.so")
+        for time, old, new in ((1, 10, 0), (3, 0, 10), (4, 10, 0), (9, 0, 10)):
+            recording.sched_switch(old, time * MS, [USER, 0x1010] if old else [], to=new,
+                                   mode=synth.IN_KERNEL, ip=0)
+        recording.sample(10, 10 * MS, [USER, 0x1020], event=1)
+        path = recording.write(self.dir / "synthetic.data")
+        for events, count in (["off-cpu"], 2), (["off-cpu", "cpu-clock"], 1):
+            report = self.report(path, *(f"--event={name}" for name in events))
+            self.assertEqual((report["stacks"]["unverified"], report["frames"]),
+                             (count, {"total": count, "named": 0}))
+            self.assertEqual([(b["samples"], b["match"]) for b in report["binaries"]],
+                             [(count, "missing")])
+            self.assertIn("missing-binary", [warning["code"] for warning in report["warnings"]])
+
     def test_sched_switch_alone_serves_a_system_wide_recording(self):
         recording = Recording(synth.sched_switch(), command=SYSTEM_WIDE)
         recording.comm(10, "app")
