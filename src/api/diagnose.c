@@ -60,12 +60,15 @@ static spc_error *check_losses(const struct diagnosis *diagnosis)
 {
     const spc_view *view = diagnosis->view;
     uint64_t lost = view->model->recording.lost_records;
+    char kept[64] = ""; /* No filter applies to the losses, so a filtered count does not compare. */
+    if (!spc_options_have_filters(view->options))
+        snprintf(kept, sizeof kept, ", beside %" PRIu64 " sample%s kept", diagnosis->samples,
+                 diagnosis->samples == 1 ? "" : "s");
     if (lost)
         SPC_TRY(spc_warn(diagnosis->warnings, SPC_WARN_LOST_RECORDS,
-                         "%" PRIu64 " record%s lost while recording, beside %" PRIu64
-                         " sample%s kept; record with larger buffers (-m 16M) or a lower rate (-F)",
-                         lost, lost == 1 ? " was" : "s were", diagnosis->samples,
-                         diagnosis->samples == 1 ? "" : "s"));
+                         "%" PRIu64 " record%s lost while recording%s; record with larger buffers "
+                         "(-m 16M) or a lower rate (-F)",
+                         lost, lost == 1 ? " was" : "s were", kept));
     if (!is_noticeable(view->throttled_time, view->end_time - view->start_time))
         return NULL;
     uint64_t microseconds = view->throttled_time / 1000;

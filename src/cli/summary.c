@@ -23,14 +23,25 @@ void put_quality(text_buffer *out, const spc_spool *spool)
     put(out, ", %s of frames named", share_figure(summary->named_frames, summary->frames).text);
 }
 
-static void put_contents(text_buffer *out, const spc_spool *spool)
+static bool holds_other_events(const job *one)
+{
+    for (const output *at = one->outputs; at != one->outputs + one->output_count; at++)
+        if (at->is_written && !same_text(at->format, "folded") &&
+            !same_text(at->format, "stackpulse"))
+            return true;
+    return false;
+}
+
+static void put_contents(text_buffer *out, const job *one, const spc_spool *spool)
 {
     const spc_summary *summary = spc_spool_summary(spool);
     const spc_event *main_event = spc_spool_event(spool, summary->main_event);
     put(out, "%s sample%s of %s", count_figure(main_event->samples).text,
         plural(main_event->samples), main_event->name);
     if (summary->samples > main_event->samples)
-        put(out, " and %s of other events",
+        put(out,
+            holds_other_events(one) ? " and %s of other events"
+                                    : " (not the %s of other events; choose with --event)",
             count_figure(summary->samples - main_event->samples).text);
     if (summary->duration)
         put(out, " over %s", time_figure(summary->duration).text);
@@ -60,7 +71,7 @@ void put_summary(text_buffer *out, const job *one, const spc_spool *spool, bool 
 {
     text_buffer written = {0}, contents = {0};
     if (put_written(&written, one)) {
-        put_contents(&contents, spool);
+        put_contents(&contents, one, spool);
         put_line(out, "%s", written.data);
         put_line(out, "  %s", contents.data);
     }
@@ -76,7 +87,7 @@ void put_summary_line(text_buffer *out, const job *one, const spc_spool *spool)
     text_buffer line = {0};
     if (put_written(&line, one)) {
         put(&line, ": ");
-        put_contents(&line, spool);
+        put_contents(&line, one, spool);
         put_line(out, "%s", line.data);
     }
     buffer_free(&line);

@@ -26,6 +26,20 @@ class Words(CommandCase):
             r"  View it with: go tool pprof -http=localhost: 'it'\''s.pb'",
             "  Open a.pftrace at https://ui.perfetto.dev"])
 
+    def test_the_summary_claims_no_event_that_the_format_leaves_out(self):
+        recording = synth.Recording(synth.Event(), synth.sched_switch())
+        recording.sample(7, synth.MS, [synth.USER, 0x1010])
+        recording.sched_switch(7, 2 * synth.MS, [synth.USER, 0x1020])
+        recording.write(self.dir / "perf.data")
+        self.assertIn("cpu-clock and 1 of other events", self.spconvert("-f", "folded,pprof").err)
+        for name in "folded", "stackpulse":
+            self.assertIn("cpu-clock (not the 1 of other events", self.spconvert("-f", name).err)
+
+    def test_losses_are_not_set_against_a_filtered_count(self):
+        self.recording(lost=2)
+        self.assertIn("lost while recording, beside 100 samples kept;", self.spconvert().err)
+        self.assertIn("lost while recording;", self.spconvert("--time", "+0.09,").err)
+
     def test_a_sole_output_could_have_been_opened(self):
         self.assertTrue(self.spconvert(self.recording()).err.endswith(", or add --open\n"))
 
