@@ -19,7 +19,7 @@ SPC_API spc_error *spc_importer_create(const spc_options *options, spc_importer 
 /**
  * Declares an event before its records. `attr` is the struct perf_event_attr that it was opened
  * with, of any version. `name` may be NULL for a generic event. `ids` are the PERF_EVENT_IOC_ID
- * values of its descriptors; a lone event needs none.
+ * values of its descriptors; a lone event needs none, and may pass NULL.
  */
 SPC_API spc_error *spc_importer_add_event(spc_importer *importer, const void *attr,
                                           size_t attr_size, const char *name, const uint64_t *ids,

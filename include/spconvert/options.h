@@ -45,7 +45,8 @@ typedef enum spc_log_level {
 /*
  * Callbacks may be called from the library's worker threads, several at once, but only while a
  * call into the library is under way. They must not call back into the same object. A string
- * argument is valid during the call alone.
+ * argument is valid during the call alone. A spool keeps the callbacks that it was opened with,
+ * so their data must outlive it.
  */
 typedef void spc_log_fn(void *data, spc_log_level level, const char *message);
 typedef void spc_progress_fn(void *data, const char *stage, uint64_t done, uint64_t total);

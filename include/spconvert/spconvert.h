@@ -2,7 +2,8 @@
  * libspconvert: from perf recordings to spools, and from spools to profile viewers.
  *
  * The library has no global state. It never prints, exits, aborts or installs a signal handler.
- * Separate objects may be used from separate threads. Outputs are left untouched on failure.
+ * Separate objects may be used from separate threads. A function that fails does not set its
+ * `out` argument. No pointer may be NULL unless that is said.
  */
 #ifndef SPCONVERT_SPCONVERT_H
 #define SPCONVERT_SPCONVERT_H

@@ -68,9 +68,9 @@ typedef struct spc_summary {
     uint32_t cpu_count;  /**< 0 when unknown. */
     uint32_t main_event; /**< The event that viewers open on. */
     uint64_t start_time;
-    uint64_t duration; /**< 0 when the recording has no timestamps. */
-    uint64_t samples;  /**< Of all events, as are the frame counts. */
-    uint64_t lost_records;
+    uint64_t duration;     /**< 0 when the recording has no timestamps. */
+    uint64_t samples;      /**< Of all events, as are the frame counts. */
+    uint64_t lost_records; /**< In the whole recording, whatever the filters. */
     uint64_t frames;       /**< Occurrences in samples, not distinct frames; markers aside. */
     uint64_t named_frames; /**< Those of them that have a name. */
 } spc_summary;
@@ -93,7 +93,10 @@ SPC_API const spc_event *spc_spool_event(const spc_spool *spool, uint32_t index)
 typedef struct spc_module {
     const char *path;     /**< As recorded; "/tmp/perf-PID.map" for anonymous memory. */
     const char *build_id; /**< In hexadecimal; empty when unknown. */
-    /** How its file was identified: "build_id", "inode", "unverified", "mismatch", "missing". */
+    /**
+     * How its file was identified: "build_id", "inode", "unverified", "mismatch" or "missing".
+     * Later versions may add others.
+     */
     const char *match;
     const char *file;            /**< The file that was used, or NULL. */
     const char *const *searched; /**< Where it was sought; ends with NULL. */
@@ -237,7 +240,10 @@ typedef struct spc_warning {
     const char *message; /**< "What happened; what to do". */
 } spc_warning;
 
-/** Returns a warning, or NULL past the last. An export may add more. */
+/**
+ * Returns a warning, or NULL past the last. An export may add more. A later version's spool may
+ * hold codes that spc_warning_code() does not list.
+ */
 SPC_API const spc_warning *spc_spool_warning(const spc_spool *spool, uint32_t index);
 
 #ifdef __cplusplus
