@@ -25,6 +25,16 @@ static void mark(struct resolver *resolver, size_t first, size_t end, uint32_t e
     }
 }
 
+/* The first address from `start` on. An entry holds few, so the search widens back from `end`. */
+static size_t first_from(const spc_span *addresses, size_t end, uint64_t start)
+{
+    size_t count = 1;
+    while (count < end && addresses[end - count].start >= start)
+        count *= 2;
+    size_t low = end - SPC_MIN(count, end);
+    return start ? low + spc_spans_rank(addresses + low, end - low, start - 1) : 0;
+}
+
 static spc_error *add_line(void *context, spc_cursor line, bool is_whole)
 {
     struct resolver *resolver = context;
@@ -42,8 +52,8 @@ static spc_error *add_line(void *context, spc_cursor line, bool is_whole)
     if (!entry.name)
         return spc_no_memory();
     if (is_whole)
-        mark(resolver, entry.start ? spc_spans_rank(addresses->items, end, entry.start - 1) : 0,
-             end, (uint32_t)resolver->entries.count);
+        mark(resolver, first_from(addresses->items, end, entry.start), end,
+             (uint32_t)resolver->entries.count);
     else
         resolver->cut_entry = resolver->entries.count;
     return SPC_VEC_PUSH(&resolver->entries, entry);

@@ -53,8 +53,12 @@ size_t spc_spans_rank(const spc_span *spans, size_t count, uint64_t address)
     if (!count)
         return 0;
     size_t low = 0;
-    for (; count > 1; count -= count / 2)
+    for (; count > 1; count -= count / 2) {
+        /* Both spans that the next step may look at. */
+        __builtin_prefetch(&spans[low + count / 4]);
+        __builtin_prefetch(&spans[low + count / 2 + count / 4]);
         low += spans[low + count / 2].start <= address ? count / 2 : 0;
+    }
     return low + (spans[low].start <= address);
 }
 
