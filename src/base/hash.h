@@ -74,6 +74,12 @@ static inline uint32_t spc_map_get(const spc_map *map, uint64_t key)
     return spc_map_next(map, &probe);
 }
 
+static inline void spc_map_prefetch(const spc_map *map, uint64_t key)
+{
+    if (map->slots)
+        __builtin_prefetch(&map->slots[spc_map_probe_for(key).position & map->mask]);
+}
+
 /* Adds an entry, even if the key has one. The value must not be SPC_NONE. */
 spc_error *spc_map_add(spc_map *map, uint64_t key, uint32_t value);
 

@@ -42,41 +42,51 @@ static spc_error *find_rule(spc_import *import, const spc_image *image, spc_obje
     return NULL;
 }
 
+static spc_error *find_mapping(spc_import *import, const spc_image *image, uint64_t address,
+                               spc_mapping *out)
+{
+    return image == &import->kernel ? spc_mappings_find_kernel(import, address, out)
+                                    : find_user(import, image, address, out);
+}
+
+/* Makes a frame that holds an address relative to its mapping, if it has one. */
+static spc_error *place_frame(spc_import *import, spc_image *image, const spc_mapping *mapping,
+                              spc_frame_def *frame)
+{
+    if (!mapping->object)
+        return NULL;
+    frame->offset += mapping->offset - mapping->start;
+    return spc_module_of(import, mapping->object, image, &frame->module);
+}
+
 spc_error *spc_site_fill(spc_import *import, spc_image *image, uint64_t address, unsigned how,
                          spc_site *site)
 {
-    const bool is_kernel = image == &import->kernel, is_return = how & SPC_SITE_RETURN;
+    const bool is_return = how & SPC_SITE_RETURN;
     spc_mapping mapping;
-    SPC_TRY(is_kernel ? spc_mappings_find_kernel(import, address - is_return, &mapping)
-                      : find_user(import, image, address - is_return, &mapping));
+    SPC_TRY(find_mapping(import, image, address - is_return, &mapping));
     const bool is_code = mapping.object && mapping.is_executable;
     *site = (spc_site){NULL, SPC_NONE, is_code && mapping.object->def.kind == SPC_MODULE_VDSO};
     if ((how & SPC_SITE_WITH_RULE) && is_return && !is_code)
         return NULL;
 
-    spc_frame_def frame = {address, SPC_NONE, is_kernel ? SPC_MODE_KERNEL : SPC_MODE_USER,
-                           is_return};
-    if (mapping.object) {
-        frame.offset = address - mapping.start + mapping.offset;
-        SPC_TRY(spc_module_of(import, mapping.object, image, &frame.module));
-    }
+    spc_frame_def frame = {address, SPC_NONE,
+                           image == &import->kernel ? SPC_MODE_KERNEL : SPC_MODE_USER, is_return};
+    SPC_TRY(place_frame(import, image, &mapping, &frame));
     SPC_TRY(spc_write_frame(import->writer, &frame, &site->frame));
     if ((how & SPC_SITE_WITH_RULE) && mapping.object)
         SPC_TRY(find_rule(import, image, mapping.object, &frame, &site->rule));
     return NULL;
 }
 
-spc_error *spc_site_frame(spc_import *import, spc_image *image, spc_mode mode, uint64_t address,
-                          bool is_return_address, uint32_t *frame)
+spc_error *spc_site_describe(spc_import *import, spc_image *image, spc_mode mode, uint64_t address,
+                             bool is_return_address, spc_frame_def *frame)
 {
+    *frame = (spc_frame_def){address, SPC_NONE, (uint8_t)mode, is_return_address};
     if (mode != SPC_MODE_USER && mode != SPC_MODE_KERNEL)
-        return spc_write_frame(
-            import->writer, &(spc_frame_def){address, SPC_NONE, (uint8_t)mode, is_return_address},
-            frame);
-    /* Sampled addresses are too many for the cache, and would push the callers out of it. */
-    spc_site site;
-    SPC_TRY(spc_site_fill(import, mode == SPC_MODE_USER ? image : &import->kernel, address,
-                          is_return_address ? SPC_SITE_RETURN : 0, &site));
-    *frame = site.frame;
-    return NULL;
+        return NULL;
+    spc_mapping mapping;
+    image = mode == SPC_MODE_USER ? image : &import->kernel;
+    SPC_TRY(find_mapping(import, image, address - is_return_address, &mapping));
+    return place_frame(import, image, &mapping, frame);
 }

@@ -45,8 +45,11 @@ static inline spc_error *spc_site_find(spc_import *import, spc_image *image, uin
     return NULL;
 }
 
-/* Gives the frame of an address in any mode. A guest's addresses lie in no known mapping. */
-spc_error *spc_site_frame(spc_import *import, spc_image *image, spc_mode mode, uint64_t address,
-                          bool is_return_address, uint32_t *frame);
+/*
+ * Describes an address of any mode; a guest's lie in no known mapping. This is for sampled
+ * addresses, which are too many for the cache and would push the callers out of it.
+ */
+spc_error *spc_site_describe(spc_import *import, spc_image *image, spc_mode mode, uint64_t address,
+                             bool is_return_address, spc_frame_def *frame);
 
 #endif

@@ -43,8 +43,10 @@ static spc_error *add_address(spc_stack_builder *stack, spc_mode mode, uint64_t 
         stack->unwind = SPC_UNWIND_TOO_DEEP;
         return NULL;
     }
-    return spc_site_frame(stack->import, stack->image, mode, address, is_return_address,
-                          &stack->frames[stack->count++]);
+    spc_frame_def frame;
+    SPC_TRY(
+        spc_site_describe(stack->import, stack->image, mode, address, is_return_address, &frame));
+    return spc_write_frame(stack->import->writer, &frame, &stack->frames[stack->count++]);
 }
 
 static spc_mode mode_of_marker(uint64_t marker)
@@ -118,9 +120,17 @@ static spc_error *add_returns(spc_stack_builder *stack, spc_mode mode, spc_curso
 static spc_error *add_part(spc_stack_builder *stack, struct part part)
 {
     uint64_t first = spc_cursor_u64(&part.addresses);
-    if (first)
-        SPC_TRY(add_address(stack, part.mode, first, false));
-    return add_returns(stack, part.mode, part.addresses);
+    if (!first || stack->count == SPC_MAX_FRAMES) {
+        stack->unwind = first ? SPC_UNWIND_TOO_DEEP : stack->unwind;
+        return add_returns(stack, part.mode, part.addresses);
+    }
+    /* The callers are added while the sampled frame's entry is on its way from memory. */
+    spc_frame_def frame;
+    uint32_t *sampled = &stack->frames[stack->count++];
+    SPC_TRY(spc_site_describe(stack->import, stack->image, part.mode, first, false, &frame));
+    spc_writer_expect_frame(stack->import->writer, &frame);
+    SPC_TRY(add_returns(stack, part.mode, part.addresses));
+    return spc_write_frame(stack->import->writer, &frame, sampled);
 }
 
 spc_error *spc_stack_add_chain(spc_import *import, spc_cursor chain, spc_mode mode)

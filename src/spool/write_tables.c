@@ -186,17 +186,29 @@ static spc_error *intern_large_frame(spc_writer *writer, const spc_frame_def *fr
                        (uint32_t)writer->large_frames.count - 1);
 }
 
-spc_error *spc_write_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id)
+static inline bool fits_key(const spc_frame_def *frame, uint64_t *key)
 {
     enum {
         OFFSET_BITS = 47,
         MODULE_BITS = 12
     };
     uint64_t module = (uint32_t)(frame->module + 1);
-    if (frame->offset >> OFFSET_BITS || module >> MODULE_BITS)
+    *key = ((uint64_t)frame_bits(frame) << MODULE_BITS | module) << OFFSET_BITS | frame->offset;
+    return !(frame->offset >> OFFSET_BITS) && !(module >> MODULE_BITS);
+}
+
+void spc_writer_expect_frame(const spc_writer *writer, const spc_frame_def *frame)
+{
+    uint64_t key;
+    if (fits_key(frame, &key))
+        spc_map_prefetch(&writer->frame_index, key);
+}
+
+spc_error *spc_write_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id)
+{
+    uint64_t key;
+    if (!fits_key(frame, &key))
         return intern_large_frame(writer, frame, id);
-    uint64_t key =
-        ((uint64_t)frame_bits(frame) << MODULE_BITS | module) << OFFSET_BITS | frame->offset;
     *id = spc_map_get(&writer->frame_index, key);
     if (*id != SPC_NONE)
         return NULL;

@@ -39,6 +39,9 @@ spc_error *spc_write_thread(spc_writer *writer, const spc_thread_def *thread, ui
 spc_error *spc_write_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id);
 spc_error *spc_write_marker(spc_writer *writer, spc_marker marker, uint32_t *frame);
 
+/* Starts fetching the memory that writing this frame will need. */
+void spc_writer_expect_frame(const spc_writer *writer, const spc_frame_def *frame);
+
 /* These intern too, in a writer that was not resumed. A root's parent is SPC_NONE. */
 spc_error *spc_write_node(spc_writer *writer, uint32_t parent, uint32_t frame, uint32_t *id);
 
