@@ -51,9 +51,9 @@ static const char *describe(spc_cursor head)
 
 static bool is_cut_magic(const uint8_t *bytes, size_t size)
 {
-    return size < 8 &&
-           (memcmp(bytes, "PERFILE2", size) == 0 || memcmp(bytes, "2ELIFREP", size) == 0 ||
-            memcmp(bytes, SPC_SPOOL_MAGIC, size) == 0);
+    return size < 8 && (memcmp(bytes, SPC_PERF_LITTLE_ENDIAN_MAGIC, size) == 0 ||
+                        memcmp(bytes, SPC_PERF_BIG_ENDIAN_MAGIC, size) == 0 ||
+                        memcmp(bytes, SPC_SPOOL_MAGIC, size) == 0);
 }
 
 spc_error *spc_recognize(const spc_stream *stream, spc_input_kind *kind)

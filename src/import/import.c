@@ -36,10 +36,10 @@ static bool has_timed_samples(const spc_attrs *attrs)
 /* A pipe describes its events among its first records, so this waits until they are needed. */
 static spc_error *begin(spc_import *import)
 {
+    bool is_first = import->sources.count == 0;
     SPC_TRY(spc_events_define(import));
-    if (!import->has_begun)
+    if (is_first)
         spc_switches_choose_source(import);
-    import->has_begun = true;
     return write_recording(import);
 }
 
@@ -100,7 +100,7 @@ static spc_error *on_record(void *context, const spc_record *record)
 {
     spc_import *import = context;
     const bool has_new_events = import->sources.count < import->session.attrs.list.count;
-    if (SPC_UNLIKELY(!import->has_begun))
+    if (SPC_UNLIKELY(import->sources.count == 0))
         import->is_timed = has_timed_samples(&import->session.attrs);
     SPC_TRY(advance(import, record));
     if (SPC_UNLIKELY(has_new_events) && needs_events(record))

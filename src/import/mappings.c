@@ -6,8 +6,6 @@
 #include "import/threads.h"
 #include "spool/paths.h"
 
-#define KERNEL_NAME "[kernel.kallsyms]"
-
 enum {
     MAX_PATH = 4096 + 16
 };
@@ -135,7 +133,7 @@ static spc_error *map_kernel_image(spc_import *import, const spc_perf_mmap *mmap
         def.map_start <= import->kernel_last ? import->kernel_last - def.map_start + 1 : 0;
     def.map_offset = 0;
     import->kernel.version = ++import->last_version;
-    return spc_object_intern(import, &def, KERNEL_NAME, &import->kernel_object);
+    return spc_object_intern(import, &def, SPC_KERNEL_PATH, &import->kernel_object);
 }
 
 static spc_error *map_kernel_code(spc_import *import, spc_module_def *def, const char *name)
@@ -208,8 +206,8 @@ spc_error *spc_mappings_find_kernel(spc_import *import, uint64_t address, spc_ma
     }
     if (!import->kernel_object) {
         import->kernel_last = UINT64_MAX;
-        SPC_TRY(spc_object_intern(import, &(spc_module_def){.kind = SPC_MODULE_KERNEL}, KERNEL_NAME,
-                                  &import->kernel_object));
+        SPC_TRY(spc_object_intern(import, &(spc_module_def){.kind = SPC_MODULE_KERNEL},
+                                  SPC_KERNEL_PATH, &import->kernel_object));
     }
     bool is_inside = address >= import->kernel_start && address <= import->kernel_last;
     *out = (spc_mapping){import->kernel_object->def.map_start, import->kernel_last, 0,

@@ -1,8 +1,6 @@
 #include "import/modules.h"
 
-#include "base/text.h"
-
-#define DELETED_SUFFIX " (deleted)"
+#include "spool/paths.h"
 
 enum {
     /* How many forks back a perf map is sought. */
@@ -47,9 +45,9 @@ spc_error *spc_object_intern(spc_import *import, const spc_module_def *def,
     *object = (spc_object){.def = *def, .module = SPC_NONE};
     object->def.path = object->recorded_path =
         spc_arena_text(&import->arena, recorded_path, length);
-    if (spc_ends_with(recorded_path, DELETED_SUFFIX))
+    if (spc_ends_with(recorded_path, SPC_DELETED_SUFFIX))
         object->def.path =
-            spc_arena_text(&import->arena, recorded_path, length - strlen(DELETED_SUFFIX));
+            spc_arena_text(&import->arena, recorded_path, length - strlen(SPC_DELETED_SUFFIX));
     if (!object->recorded_path || !object->def.path)
         return spc_no_memory();
     SPC_TRY(SPC_VEC_PUSH(&import->objects, object));

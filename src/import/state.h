@@ -131,7 +131,6 @@ struct spc_import {
     spc_arena arena;
 
     uint64_t now;
-    bool has_begun; /* The events are in the spool. */
     bool is_timed;
     uint64_t sample_count;
     uint64_t records_since_poll;

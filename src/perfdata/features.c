@@ -12,7 +12,7 @@ enum {
 
 void spc_features_init(spc_features *features)
 {
-    *features = (spc_features){.recording = {"", "", "", "", "", "", "", .clock = SPC_CLOCK_PERF}};
+    *features = (spc_features){.recording = spc_blank_recording()};
 }
 
 void spc_features_free(spc_features *features)

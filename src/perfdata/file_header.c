@@ -4,8 +4,6 @@
 
 #include <inttypes.h>
 
-#define LITTLE_ENDIAN_MAGIC "PERFILE2"
-#define BIG_ENDIAN_MAGIC "2ELIFREP"
 #define MAX_SECTION_SIZE ((uint64_t)256 << 20)
 
 enum {
@@ -35,8 +33,8 @@ struct file {
 
 bool spc_is_perf_data(const uint8_t *head, size_t size)
 {
-    return size >= MAGIC_SIZE && (memcmp(head, LITTLE_ENDIAN_MAGIC, MAGIC_SIZE) == 0 ||
-                                  memcmp(head, BIG_ENDIAN_MAGIC, MAGIC_SIZE) == 0);
+    return size >= MAGIC_SIZE && (memcmp(head, SPC_PERF_LITTLE_ENDIAN_MAGIC, MAGIC_SIZE) == 0 ||
+                                  memcmp(head, SPC_PERF_BIG_ENDIAN_MAGIC, MAGIC_SIZE) == 0);
 }
 
 static struct section read_section(spc_cursor *cursor)
@@ -242,7 +240,7 @@ spc_error *spc_file_header_read(spc_session *session, spc_stream *stream, spc_da
     memcpy(head, first_bytes, size);
     if (!spc_is_perf_data(head, size))
         return spc_fail(SPC_ERROR_UNRECOGNIZED, "it is not a perf recording");
-    session->big_endian = memcmp(head, BIG_ENDIAN_MAGIC, MAGIC_SIZE) == 0;
+    session->big_endian = memcmp(head, SPC_PERF_BIG_ENDIAN_MAGIC, MAGIC_SIZE) == 0;
     spc_cursor header = spc_cursor_make(head, size, session->big_endian);
     spc_cursor_bytes(&header, MAGIC_SIZE);
     uint64_t header_size = spc_cursor_u64(&header);

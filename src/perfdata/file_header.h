@@ -5,6 +5,9 @@
 #include "base/stream.h"
 #include "perfdata/session.h"
 
+#define SPC_PERF_LITTLE_ENDIAN_MAGIC "PERFILE2"
+#define SPC_PERF_BIG_ENDIAN_MAGIC "2ELIFREP"
+
 typedef struct spc_data_section {
     uint64_t size; /* Or SPC_TO_THE_END. */
     bool is_unfinished;

@@ -3,6 +3,18 @@
 #include <inttypes.h>
 #include <zstd_errors.h>
 
+size_t spc_table_size(const spc_model *model, unsigned table)
+{
+    const size_t sizes[SPC_TABLE_COUNT] = {
+        [SPC_TABLE_EVENTS] = model->events.count,       [SPC_TABLE_SOURCES] = model->sources.count,
+        [SPC_TABLE_MODULES] = model->modules.count,     [SPC_TABLE_FRAMES] = model->frames.count,
+        [SPC_TABLE_STRINGS] = model->strings.count,     [SPC_TABLE_NODES] = model->nodes.count,
+        [SPC_TABLE_PROCESSES] = model->processes.count, [SPC_TABLE_THREADS] = model->threads.count,
+        [SPC_TABLE_TASKS] = model->tasks.count,
+    };
+    return sizes[table];
+}
+
 static uint8_t *put_little_endian(uint8_t *at, uint32_t value, size_t size)
 {
     for (size_t i = 0; i < size; i++)

@@ -5,6 +5,7 @@
 #include "base/crc.h"
 #include "base/cursor.h"
 #include "base/store.h"
+#include "spool/model.h"
 
 #include <zstd.h>
 
@@ -70,6 +71,8 @@ enum {
     SPC_TABLE_TASKS,
     SPC_TABLE_COUNT
 };
+
+size_t spc_table_size(const spc_model *model, unsigned table);
 
 /* Fields that are packed into one varint. */
 enum {

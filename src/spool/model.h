@@ -55,6 +55,11 @@ typedef struct spc_recording_def {
     uint64_t lost_records;
 } spc_recording_def;
 
+static inline spc_recording_def spc_blank_recording(void)
+{
+    return (spc_recording_def){"", "", "", "", "", "", "", .clock = SPC_CLOCK_PERF};
+}
+
 typedef enum spc_event_kind {
     SPC_EVENT_SAMPLED,
     SPC_EVENT_TRACEPOINT,

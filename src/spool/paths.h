@@ -5,6 +5,9 @@
 #include "base/error.h"
 #include "base/text.h"
 
+#define SPC_KERNEL_PATH "[kernel.kallsyms]"
+#define SPC_DELETED_SUFFIX " (deleted)"
+
 /* A memfd counts too, unless a build id shows that it holds an ELF file. */
 static inline bool spc_path_is_anonymous(const char *path, bool has_build_id)
 {

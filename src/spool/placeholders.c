@@ -49,13 +49,9 @@ static spc_error *pad_one(spc_model *model, unsigned table)
 spc_error *spc_tables_pad(spc_reader *reader, unsigned table, uint64_t count)
 {
     spc_model *model = &reader->model;
-    const size_t *const counts[SPC_TABLE_COUNT] = {
-        &model->events.count,    &model->sources.count, &model->modules.count,
-        &model->frames.count,    &model->strings.count, &model->nodes.count,
-        &model->processes.count, &model->threads.count, &model->tasks.count};
     if (table <= SPC_TABLE_SOURCES && count > SPC_MAX_EVENTS + 1)
         return spc_fail(SPC_ERROR_LIMIT, "it exceeds the limit of %d events", SPC_MAX_EVENTS);
-    while (*counts[table] < count)
+    while (spc_table_size(model, table) < count)
         SPC_TRY(pad_one(model, table));
     return NULL;
 }

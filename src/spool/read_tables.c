@@ -113,18 +113,14 @@ static spc_error *get_slot(struct fields *in, unsigned table, size_t count, uint
 
 static spc_error *read_counts(struct fields *in)
 {
-    const spc_model *model = in->model;
-    const size_t known[SPC_TABLE_COUNT] = {
-        model->events.count,    model->sources.count, model->modules.count,
-        model->frames.count,    model->strings.count, model->nodes.count,
-        model->processes.count, model->threads.count, model->tasks.count};
     spc_reader *reader = in->reader;
     uint64_t budget = FREE_PLACEHOLDERS + PLACEHOLDERS_PER_BYTE * spc_store_size(&reader->store);
     for (unsigned table = 0; table < SPC_TABLE_COUNT; table++) {
         uint32_t count = get_u32(in);
-        if (count < known[table])
+        size_t known = spc_table_size(in->model, table);
+        if (count < known)
             return spc_spool_malformed("count of definitions");
-        reader->placeholders += count - known[table];
+        reader->placeholders += count - known;
         if (reader->placeholders > SPC_MIN(budget, MAX_PLACEHOLDERS))
             return spc_fail(SPC_ERROR_LIMIT, "the spool exceeds the limit on lost definitions; "
                                              "make it again from the recording");
@@ -373,7 +369,7 @@ static spc_error *read_warning(struct fields *in)
 
 spc_error *spc_tables_begin(spc_model *model)
 {
-    model->recording = (spc_recording_def){"", "", "", "", "", "", "", .clock = SPC_CLOCK_PERF};
+    model->recording = spc_blank_recording();
     return SPC_VEC_PUSH(&model->strings, "");
 }
 

@@ -8,8 +8,6 @@
 
 #include <time.h>
 
-#define KERNEL_PATH "[kernel.kallsyms]"
-#define DELETED " (deleted)"
 #define YEAR_2000_US UINT64_C(946684800000000)
 
 typedef struct copier {
@@ -76,10 +74,10 @@ static void describe_kernel(const spc_pulse_module *module, spc_module_def *def)
     bool is_image = !module || spc_starts_with(module->path, "[kernel") ||
                     spc_starts_with(spc_base_name(module->path), "vmlinux");
     def->kind = is_image ? SPC_MODULE_KERNEL : SPC_MODULE_KERNEL_MODULE;
-    def->path = is_image ? KERNEL_PATH : module->path;
+    def->path = is_image ? SPC_KERNEL_PATH : module->path;
     def->map_offset = 0;
-    if (module && spc_starts_with(module->path, KERNEL_PATH)) {
-        def->reference_symbol = module->path + strlen(KERNEL_PATH);
+    if (module && spc_starts_with(module->path, SPC_KERNEL_PATH)) {
+        def->reference_symbol = module->path + strlen(SPC_KERNEL_PATH);
         if (def->reference_symbol[0] && module->file_offset)
             def->map_start = module->file_offset;
     }
@@ -134,10 +132,10 @@ static spc_error *write_frame(copier *c, const spc_pulse_use *use, uint32_t *id)
 static spc_error *write_stacks(copier *c)
 {
     SPC_VEC_EACH (module, &c->file.modules) {
-        if (!spc_ends_with(module->path, DELETED))
+        if (!spc_ends_with(module->path, SPC_DELETED_SUFFIX))
             continue;
-        module->path =
-            spc_arena_text(&c->file.arena, module->path, strlen(module->path) - strlen(DELETED));
+        module->path = spc_arena_text(&c->file.arena, module->path,
+                                      strlen(module->path) - strlen(SPC_DELETED_SUFFIX));
         if (!module->path)
             return spc_no_memory();
     }

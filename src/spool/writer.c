@@ -117,17 +117,9 @@ spc_error *spc_writer_create(spc_store *store, spc_writer **out)
 
 spc_error *spc_writer_resume(spc_store *store, const spc_model *model, spc_writer **out)
 {
-    const uint32_t counts[SPC_TABLE_COUNT] = {
-        [SPC_TABLE_EVENTS] = (uint32_t)model->events.count,
-        [SPC_TABLE_SOURCES] = (uint32_t)model->sources.count,
-        [SPC_TABLE_MODULES] = (uint32_t)model->modules.count,
-        [SPC_TABLE_FRAMES] = (uint32_t)model->frames.count,
-        [SPC_TABLE_STRINGS] = (uint32_t)model->strings.count,
-        [SPC_TABLE_NODES] = (uint32_t)model->nodes.count,
-        [SPC_TABLE_PROCESSES] = (uint32_t)model->processes.count,
-        [SPC_TABLE_THREADS] = (uint32_t)model->threads.count,
-        [SPC_TABLE_TASKS] = (uint32_t)model->tasks.count,
-    };
+    uint32_t counts[SPC_TABLE_COUNT];
+    for (unsigned table = 0; table < SPC_TABLE_COUNT; table++)
+        counts[table] = (uint32_t)spc_table_size(model, table);
     return create(store, counts, out);
 }
 
