@@ -7,7 +7,8 @@ import random
 import re
 
 import synth
-from harness import Case, holds, need, share
+from harness import Case, need
+from naming import NamingCase, names_in
 from pulse import KERNEL, ROOT, TRUNCATED, Decoded, Spool, unsigned, zigzag
 
 MS = 1_000_000
@@ -26,6 +27,15 @@ def display(frame):
 def tally(decoded):
     return collections.Counter((sample.time, sample.pid, sample.tid, *map(display, sample.frames))
                                for sample in decoded.samples)
+
+
+def as_the_format_holds(stacks):
+    """Drops thread names, the vDSO's names, and unnamed frames' offsets, which move by one."""
+    result = collections.Counter()
+    for stack, weight in stacks.items():
+        names = ("[vdso]" if "vdso" in name else re.sub(r"0x\w+$", "", name) for name in stack[1:])
+        result[tuple(names)] += weight
+    return result
 
 
 def random_spool(seed):
@@ -325,20 +335,24 @@ class Writing(StackpulseCase):
         self.assertEqual(clock.interval_us, 2500)
         self.assertEqual(list(tally(clock)), [(6 * MS, 7, 7, "app+0x3030")])
 
-    def test_a_real_recording_comes_back_with_the_same_names_and_lines(self):
-        recording = self.record("--call-graph", "dwarf", self.compile("ladder.c"),
-                                events=("-e", "cpu-clock:u", "-c", str(MS), "-e", "page-faults:u"))
-        written = self.export(recording, "--comm", "ladder")
-        self.assertEqual(written.interval_us, 1000)
+
+class RealRoundTrips(StackpulseCase, NamingCase):
+    def round_trip(self, program, *arguments):
+        """Returns the stacks that come back, having checked them against the recording's."""
+        self.record("--call-graph", "dwarf", program, *arguments,
+                    events=("-e", "cpu-clock:u", "-c", str(MS), "-e", "page-faults:u"))
+        self.assertEqual(self.export("perf.data").interval_us, 1000)
         stacks = self.folded("out.stackpulse")
-        self.assertGreater(share(stacks, lambda s: holds(s, "outer", "middle", "leaf", "mix")), 0.3)
+        self.assertEqual(as_the_format_holds(stacks), as_the_format_holds(self.folded("perf.data")))
+        return stacks
 
-        def unnamed_alike(stacks):
-            """The format has no thread names, and moves an unnamed frame's offset into its call."""
-            result = collections.Counter()
-            for stack, weight in stacks.items():
-                result[tuple(re.sub(r"0x\w+$", "", name) for name in stack[1:])] += weight
-            return result
+    def test_names_and_lines_come_back(self):
+        stacks = self.round_trip(self.compile("ladder.c"))
+        self.assert_mostly(stacks, "outer", "middle", "leaf", "mix", least=0.3)
+        self.assertEqual(set(self.chains("ladder", "out.stackpulse").values()),
+                         set(self.chains("ladder", "perf.data", "--event", "cpu-clock").values()))
 
-        self.assertEqual(unnamed_alike(stacks),
-                         unnamed_alike(self.folded(recording, "--comm", "ladder")))
+    def test_the_vdso_comes_back_unnamed_since_nothing_proves_it_this_machines(self):
+        stacks = self.round_trip(self.compile("oddities.c", "-ldl"), "clocks")
+        self.assertEqual({name.split("+")[0] for name in names_in(stacks) if "vdso" in name},
+                         {"[vdso]"})
