@@ -18,6 +18,7 @@ TESTDATA = SOURCE / "testdata"
 PROGRAMS = SOURCE / "tests" / "programs"
 CORPUS = Path(os.environ.get("SPCONVERT_CORPUS", SOURCE.parent / "shared" / "corpus"))
 TIMEOUT = 300
+RECORDING_TRIES = 5
 
 
 def need(program):
@@ -168,9 +169,15 @@ class Case(unittest.TestCase):
                 for place, target in re.findall(r"(\w+):\tcallq? +([0-9a-f]+) ", code)]
 
     def record(self, *arguments, name="perf.data", events=("-e", "cpu-clock", "-F", "999")):
-        """Runs `perf record`, and returns the recording's path."""
+        """Runs `perf record`, and returns the recording's path.
+
+        A busy machine loses records now and then, which no test expects, so it records again.
+        """
         need_perf(*events)
-        self.run_program("perf", "record", "--no-bpf-event", "-o", name, *events, *arguments)
+        for _ in range(RECORDING_TRIES):
+            self.run_program("perf", "record", "--no-bpf-event", "-o", name, *events, *arguments)
+            if "LOST" not in self.run_program("perf", "report", "-i", name, "--stats").out:
+                break
         return self.dir / name
 
     def perf_totals(self, recording):
