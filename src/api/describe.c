@@ -198,5 +198,5 @@ spc_error *spc_describe(spc_spool *spool)
     SPC_TRY(describe_frames(spool));
     SPC_TRY(describe_locations(spool));
     return spc_diagnose(spool->view, &census, spool->modules, spool->summary.samples,
-                        &spool->warnings);
+                        &spool->recording_origin, &spool->warnings);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     LARGEST_STACK_COPY = 65528,
@@ -14,6 +15,7 @@ struct diagnosis {
     const spc_census *census;
     const spc_module *modules;
     uint64_t samples;
+    const spc_input_origin *origin;
     spc_warnings *warnings;
     uint64_t explained; /* Truncated stacks that a module's warning accounts for. */
 };
@@ -224,6 +226,7 @@ static spc_error *check_truncation(const struct diagnosis *diagnosis)
 
 /* A module that has samples and a warning. */
 struct complaint {
+    size_t module;
     const char *path;
     const spc_module_status *status;
     uint64_t samples;
@@ -241,16 +244,39 @@ static int compare_complaints(const void *left, const void *right)
         return order;
     if (a->samples != b->samples)
         return a->samples > b->samples ? -1 : 1;
-    return (a->status > b->status) - (a->status < b->status);
+    return (a->module > b->module) - (a->module < b->module);
+}
+
+/*
+ * Overwriting a file keeps its inode, and on overlayfs so may building it again. Only its time
+ * tells, and since no output may depend on that, the spool does not hold this complaint.
+ */
+static const spc_module_status *current_status(const struct diagnosis *diagnosis, size_t index)
+{
+    static const spc_module_status changed = {
+        .match = SPC_MATCH_UNVERIFIED,
+        .warning_code = SPC_WARN_UNVERIFIED_BINARY,
+        .cause = "the file was used, but has changed since the recording",
+        .advice = SPC_UNVERIFIED_BINARY_ADVICE};
+    const spc_module_def *module = &diagnosis->view->model->modules.items[index];
+    const spc_module_status *status = &diagnosis->view->model->module_statuses.items[index];
+    bool is_taken_for_the_original =
+        status->match == SPC_MATCH_INODE ||
+        (status->match == SPC_MATCH_UNVERIFIED && strcmp(status->file, module->path) == 0);
+    struct stat file;
+    bool has_changed = diagnosis->origin->is_file && module->kind == SPC_MODULE_FILE &&
+                       is_taken_for_the_original && stat(status->file, &file) == 0 &&
+                       spc_origin_predates(diagnosis->origin, file.st_mtim);
+    return has_changed ? &changed : status;
 }
 
 static spc_error *gather_complaints(const struct diagnosis *diagnosis, complaint_list *list)
 {
     const spc_view *view = diagnosis->view;
     for (size_t i = 0; i < view->model->modules.count; i++) {
-        const spc_module_status *status = &view->model->module_statuses.items[i];
         const spc_module_census *module = &diagnosis->census->modules[i];
-        if (!module->samples || !*status->warning_code)
+        const spc_module_status *status = module->samples ? current_status(diagnosis, i) : NULL;
+        if (!status || !*status->warning_code)
             continue;
         /* A stack may end in a module whose file was usable, but not for lack of it. */
         bool is_unusable = status->match <= SPC_MATCH_MISMATCH ||
@@ -259,7 +285,7 @@ static spc_error *gather_complaints(const struct diagnosis *diagnosis, complaint
         uint64_t cut = SPC_MIN(module->cut, most);
         const char *path = diagnosis->modules[i].path;
         if (cut || view->options->symbols != SPC_SYMBOLS_NONE)
-            SPC_TRY(SPC_VEC_PUSH(list, (struct complaint){path, status, module->samples, cut}));
+            SPC_TRY(SPC_VEC_PUSH(list, (struct complaint){i, path, status, module->samples, cut}));
     }
     SPC_VEC_SORT(list, compare_complaints);
     return NULL;
@@ -314,9 +340,9 @@ static spc_error *check_modules(struct diagnosis *diagnosis)
 }
 
 spc_error *spc_diagnose(const spc_view *view, const spc_census *census, const spc_module *modules,
-                        uint64_t samples, spc_warnings *warnings)
+                        uint64_t samples, const spc_input_origin *origin, spc_warnings *warnings)
 {
-    struct diagnosis diagnosis = {view, census, modules, samples, warnings, 0};
+    struct diagnosis diagnosis = {view, census, modules, samples, origin, warnings, 0};
     SPC_VEC_EACH (warning, &view->model->warnings.list)
         SPC_TRY(spc_warn(warnings, (*warning)->code, "%s", (*warning)->message));
     SPC_TRY(check_losses(&diagnosis));

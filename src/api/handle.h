@@ -14,6 +14,7 @@ struct spc_spool {
     spc_options *options;
     const char *name;
     SPC_VEC(spc_file_identity) inputs; /* The files that an export must not replace. */
+    spc_input_origin recording_origin; /* Zeros if the input was a spool. */
     spc_reader reader;
     spc_view *view;
 

@@ -117,6 +117,8 @@ static spc_error *load(spc_spool *spool, spc_stream *stream, const spc_input_ori
 {
     spc_input_kind kind;
     SPC_TRY(spc_recognize(stream, &kind));
+    if (kind != SPC_INPUT_SPOOL)
+        spool->recording_origin = *origin;
     if (kind == SPC_INPUT_RECORDING)
         return load_recording(spool, stream, origin);
     return kind == SPC_INPUT_SPOOL ? load_spool(spool, stream, origin)
@@ -148,8 +150,9 @@ static spc_error *open_descriptor(spc_spool *spool, int fd, spc_input_origin ori
     if (fstat(fd, &status) != 0)
         return spc_fail_errno(errno, "cannot read");
     SPC_TRY(protect(spool, &status));
-    origin.has_owner = S_ISREG(status.st_mode);
+    origin.is_file = S_ISREG(status.st_mode);
     origin.owner = status.st_uid;
+    origin.modified = status.st_mtim;
     spc_stream *stream;
     SPC_TRY(spc_stream_open(fd, spool->options, &stream));
     spc_error *error = load(spool, stream, &origin);

@@ -25,6 +25,7 @@
 #define SPC_WARN_MISSING_MAPPINGS "missing-mappings"
 #define SPC_WARN_MISSING_BINARY "missing-binary"
 #define SPC_WARN_MISMATCHED_BINARY "mismatched-binary"
+#define SPC_WARN_UNVERIFIED_BINARY "unverified-binary"
 #define SPC_WARN_BROKEN_BINARY "broken-binary"
 #define SPC_WARN_BROKEN_DEBUG_INFO "broken-debug-info"
 #define SPC_WARN_MISSING_KERNEL_SYMBOLS "missing-kernel-symbols"

@@ -15,6 +15,8 @@ libinternal_la_SOURCES += \
 	src/binaries/finder.h \
 	src/binaries/host.c \
 	src/binaries/host.h \
+	src/binaries/match.c \
+	src/binaries/match.h \
 	src/binaries/search.c \
 	src/binaries/search.h \
 	src/binaries/sections.c

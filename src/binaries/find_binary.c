@@ -1,167 +1,13 @@
-/* Where the ELF file of a module is sought, and what proves that a file is the recorded one. */
+/* Where the ELF file of a module is sought. */
 #include "base/text.h"
 #include "binaries/host.h"
-#include "binaries/search.h"
-
-#include <sys/sysmacros.h>
-
-/* What a place says about a file in it, when the recording has no build id. */
-enum place {
-    PLACE_CHOSEN,   /* The user pointed at it: it may hold a copy. */
-    PLACE_RECORDED, /* The file there is the one, unless something shows otherwise. */
-    PLACE_DOUBTED,  /* The recorded path, when the user pointed elsewhere: the file needs proof. */
-    PLACE_OTHER     /* The file there needs proof, and may merely share the name. */
-};
-
-struct wanted {
-    const spc_module_def *module;
-    spc_located *located;
-    enum place place;
-    const spc_cached_file *replacement; /* The other file that now has the recorded path. */
-    const char *mismatch;               /* Why the first file that is another was refused. */
-};
-
-static bool runs_on(const spc_binary *binary, const char *architecture)
-{
-    static const struct {
-        const char *prefix;
-        uint16_t machines[2];
-    } families[] = {
-        {"x86_64", {EM_X86_64, EM_386}}, {"i386", {EM_X86_64, EM_386}},
-        {"i686", {EM_X86_64, EM_386}},   {"aarch64", {EM_AARCH64, EM_ARM}},
-        {"arm", {EM_AARCH64, EM_ARM}},   {"ppc", {EM_PPC64, EM_PPC}},
-        {"riscv", {EM_RISCV, EM_RISCV}}, {"s390", {EM_S390, EM_S390}},
-    };
-    for (size_t i = 0; architecture && i < SPC_COUNT(families); i++)
-        if (spc_starts_with(architecture, families[i].prefix))
-            return binary->machine == families[i].machines[0] ||
-                   binary->machine == families[i].machines[1];
-    return true;
-}
-
-/* A rebuilt file often gets the inode number of the one it replaces, but not its generation. */
-static bool has_other_generation(const spc_module_def *module, const spc_cached_file *file)
-{
-    uint32_t generation;
-    return module->inode_generation && spc_host_inode_generation(file, &generation) &&
-           generation != (uint32_t)module->inode_generation;
-}
-
-/* Without a host name, an equal device is the sign that this is the same file system. */
-static bool may_be_here(const spc_search *search)
-{
-    const spc_recording_def *recording = search->finder->recording;
-    return !recording->hostname || !*recording->hostname || spc_host_recorded(recording);
-}
-
-static spc_match match_by_inode(const spc_search *search, const spc_cached_file *file)
-{
-    const struct wanted *wanted = search->context;
-    const spc_module_def *module = wanted->module;
-    const struct stat *status = &file->status;
-    if (wanted->replacement && wanted->replacement->status.st_dev == status->st_dev &&
-        wanted->replacement->status.st_ino == status->st_ino)
-        return SPC_MATCH_MISMATCH;
-    /* On overlayfs and btrfs, stat() and the kernel's records disagree about the device. */
-    bool same_device = module->inode && major(status->st_dev) == module->device_major &&
-                       minor(status->st_dev) == module->device_minor;
-    bool same_number = module->inode && status->st_ino == module->inode;
-    bool same_inode = same_number && !has_other_generation(module, file);
-    if (same_device && same_inode)
-        return SPC_MATCH_INODE;
-    bool is_at_recorded_path = wanted->place == PLACE_RECORDED || wanted->place == PLACE_DOUBTED;
-    if (may_be_here(search) && !same_inode && (same_number || (same_device && is_at_recorded_path)))
-        return SPC_MATCH_MISMATCH;
-    bool needs_proof = wanted->place == PLACE_DOUBTED || wanted->place == PLACE_OTHER;
-    return needs_proof ? SPC_MATCH_MISSING : SPC_MATCH_UNVERIFIED;
-}
-
-/*
- * A loader maps whole segments. A process may split a mapping later, which is rare enough to be
- * ruled out for a file that nothing else speaks for. One from offset 0 may span all the segments.
- */
-static bool fits_mapping(const spc_binary *binary, const spc_module_def *module, bool exactly)
-{
-    uint64_t offset = module->map_offset, size = module->map_size;
-    if (!offset || !size || offset % SPC_SMALLEST_PAGE)
-        return true;
-    for (uint64_t page = SPC_SMALLEST_PAGE; page <= SPC_LARGEST_PAGE; page *= 4) {
-        SPC_VEC_EACH (segment, &binary->segments) {
-            uint64_t start = segment->p_offset & -page;
-            uint64_t end = (segment->p_offset + segment->p_filesz + page - 1) & -page;
-            if (exactly ? offset == start && offset + size == end
-                        : offset >= start && offset + size <= end)
-                return true;
-        }
-    }
-    return false;
-}
-
-static const char *describe_mismatch(const spc_search *search, const spc_binary *binary)
-{
-    const spc_module_def *module = ((const struct wanted *)search->context)->module;
-    const spc_build_id *id = &module->build_id;
-    const char *path = strcmp(binary->file->path, module->path) ? binary->file->path : "the file";
-    if (!runs_on(binary, search->finder->recording->architecture))
-        return spc_arena_printf(search->arena, "%s is for another architecture, and was not used",
-                                path);
-    if (!id->size)
-        return spc_arena_printf(search->arena, "%s %s, and was not used", path,
-                                may_be_here(search) ? "has been replaced since the recording"
-                                                    : "is not laid out as the recorded one was");
-    char recorded[2 * SPC_MAX_BUILD_ID + 1], found[sizeof recorded];
-    spc_text_hex(id->bytes, id->size, recorded);
-    spc_text_hex(binary->build_id.bytes, binary->build_id.size, found);
-    return spc_arena_printf(search->arena,
-                            "%s was not used: its build id is %s, but %s was recorded", path,
-                            *found ? found : "missing", recorded);
-}
-
-static spc_match match_binary(const spc_search *search, const spc_binary *binary)
-{
-    const struct wanted *wanted = search->context;
-    const spc_module_def *module = wanted->module;
-    if (module->kind == SPC_MODULE_VDSO && module->word_size == 4 && binary->is_64_bit)
-        return SPC_MATCH_MISSING;
-    if (module->build_id.size)
-        return spc_build_id_matches(&module->build_id, &binary->build_id) ? SPC_MATCH_BUILD_ID
-                                                                          : SPC_MATCH_MISMATCH;
-    if (!runs_on(binary, search->finder->recording->architecture))
-        return SPC_MATCH_MISMATCH;
-    spc_match match = match_by_inode(search, binary->file);
-    if (match == SPC_MATCH_UNVERIFIED && wanted->place == PLACE_RECORDED &&
-        !fits_mapping(binary, module, !may_be_here(search)))
-        return SPC_MATCH_MISMATCH;
-    return match;
-}
-
-static spc_error *consider(spc_search *search, spc_binary *binary)
-{
-    struct wanted *wanted = search->context;
-    spc_match match = match_binary(search, binary);
-    if (match == SPC_MATCH_MISMATCH && !wanted->mismatch) {
-        wanted->replacement = binary->file;
-        wanted->mismatch = describe_mismatch(search, binary);
-        return wanted->mismatch ? NULL : spc_no_memory();
-    }
-    /* A debug file is kept in case nothing better comes: it gives names, but no unwinding. */
-    spc_located *located = wanted->located;
-    if (match <= SPC_MATCH_MISMATCH || (binary->is_debug_only && located->binary))
-        return NULL;
-    located->binary = binary;
-    located->status.match = match;
-    located->status.file = binary->file->path;
-    located->status.build_id = binary->build_id;
-    if (!binary->is_debug_only || wanted->module->kind == SPC_MODULE_KERNEL)
-        search->found = binary->file->path;
-    return NULL;
-}
+#include "binaries/match.h"
 
 static spc_error *judge(spc_search *search, const char *path, const struct stat *status)
 {
     spc_binary *binary;
     SPC_TRY(spc_search_open_binary(search, path, status, &binary));
-    return consider(search, binary);
+    return spc_match_consider(search, binary);
 }
 
 static void search_for_debug_file_alone(spc_search *search, const spc_module_def *module)
@@ -171,23 +17,23 @@ static void search_for_debug_file_alone(spc_search *search, const spc_module_def
     spc_search_build_id_trees(search, &module->build_id, ".debug");
     SPC_VEC_EACH (folder, &search->finder->options->debug_dirs)
         spc_search_try(search, "%s/%s.debug", *folder, name);
-    if (!((struct wanted *)search->context)->located->binary)
+    if (!((spc_wanted *)search->context)->located->binary)
         spc_search_debuginfod(search, &module->build_id, SPC_DOWNLOAD_DEBUG_FILE);
 }
 
 static void search_by_name(spc_search *search, const char *path)
 {
-    struct wanted *wanted = search->context;
+    spc_wanted *wanted = search->context;
     const spc_options *options = search->finder->options;
-    wanted->place = PLACE_CHOSEN;
+    wanted->place = SPC_PLACE_CHOSEN;
     spc_search_symfs(search, path);
-    wanted->place = options->symfs ? PLACE_DOUBTED : PLACE_RECORDED;
+    wanted->place = options->symfs ? SPC_PLACE_DOUBTED : SPC_PLACE_RECORDED;
     if (*path == '/')
         spc_search_try(search, "%s", path);
-    wanted->place = PLACE_CHOSEN;
+    wanted->place = SPC_PLACE_CHOSEN;
     spc_search_folders(search, &options->debug_dirs, path);
     spc_search_folders(search, &options->debug_dirs, spc_base_name(path));
-    wanted->place = PLACE_OTHER;
+    wanted->place = SPC_PLACE_OTHER;
     spc_search_beside_recording(search, spc_base_name(path));
 }
 
@@ -198,6 +44,15 @@ static void search_for_file(spc_search *search, const spc_module_def *module)
     spc_search_debuginfod(search, &module->build_id, SPC_DOWNLOAD_EXECUTABLE);
     if (module->build_id.size)
         search_for_debug_file_alone(search, module);
+}
+
+/* Where the input names no machine, the running kernel's symbols are the user's word for it. */
+static bool is_of_running_kernel(const spc_finder *finder)
+{
+    const char *hostname = finder->recording->hostname, *kallsyms = finder->options->kallsyms;
+    if (hostname && *hostname)
+        return spc_host_runs_release(finder->recording);
+    return kallsyms && strcmp(kallsyms, "/proc/kallsyms") == 0;
 }
 
 static spc_error *try_own_vdso(spc_search *search, const spc_module_def *module)
@@ -212,8 +67,8 @@ static spc_error *try_own_vdso(spc_search *search, const spc_module_def *module)
     /* Another kernel's vDSO is missing here, rather than replaced. */
     bool is_the_one = module->build_id.size
                           ? spc_build_id_matches(&module->build_id, &binary->build_id)
-                          : spc_host_runs_release(finder->recording);
-    return is_the_one ? consider(search, binary) : NULL;
+                          : is_of_running_kernel(finder);
+    return is_the_one ? spc_match_consider(search, binary) : NULL;
 }
 
 static void search_for_vdso(spc_search *search, const spc_module_def *module)
@@ -249,8 +104,10 @@ static void search_for_vmlinux(spc_search *search, const spc_module_def *module)
     spc_search_debuginfod(search, &module->build_id, SPC_DOWNLOAD_DEBUG_FILE);
 }
 
-static const char *advice_for(const spc_module_def *module)
+static const char *advice_for(const spc_module_def *module, const char *hostname)
 {
+    if (module->kind == SPC_MODULE_VDSO && !module->build_id.size && !(hostname && *hostname))
+        return "if the running kernel is the recorded one, add --kallsyms /proc/kallsyms";
     if (module->kind == SPC_MODULE_VDSO)
         return "convert on the recording machine, or unpack its `perf archive` into ~/.debug";
     if (module->build_id.size)
@@ -261,8 +118,8 @@ static const char *advice_for(const spc_module_def *module)
 
 static void explain_absence(const spc_search *search, spc_module_status *status)
 {
-    const struct wanted *wanted = search->context;
-    status->advice = advice_for(wanted->module);
+    const spc_wanted *wanted = search->context;
+    status->advice = advice_for(wanted->module, search->finder->recording->hostname);
     if (wanted->mismatch) {
         status->match = SPC_MATCH_MISMATCH;
         status->warning_code = SPC_WARN_MISMATCHED_BINARY;
@@ -282,8 +139,16 @@ static void explain_absence(const spc_search *search, spc_module_status *status)
 
 spc_error *spc_search_binary(spc_finder *finder, const spc_module_def *module, spc_located *located)
 {
-    struct wanted wanted = {module, located, PLACE_CHOSEN};
+    spc_wanted wanted = {module, located, SPC_PLACE_CHOSEN};
     spc_search search = {finder, &finder->arena, judge, &wanted};
+    spc_module_def without_id = *module;
+    without_id.build_id = (spc_build_id){0};
+    bool is_borrowed = false;
+    if (module->kind == SPC_MODULE_FILE)
+        SPC_TRY(spc_match_has_borrowed_id(&search, module, &is_borrowed));
+    if (is_borrowed)
+        wanted.module = module = &without_id;
+
     if (module->kind == SPC_MODULE_VDSO)
         search_for_vdso(&search, module);
     else if (module->kind == SPC_MODULE_KERNEL)

@@ -15,7 +15,7 @@ struct wanted {
 static bool has_trusted_owner(const spc_input_origin *origin, const struct stat *status)
 {
     return status->st_uid == geteuid() || status->st_uid == 0 ||
-           (origin->has_owner && status->st_uid == origin->owner);
+           (origin->is_file && status->st_uid == origin->owner);
 }
 
 static spc_error *judge(spc_search *search, const char *path, const struct stat *status)

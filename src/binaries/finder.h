@@ -6,14 +6,28 @@
 #include "spool/model.h"
 
 #include <sys/types.h>
+#include <time.h>
 
 /* Where an input came from. */
 typedef struct spc_input_origin {
     const char *folder;    /* The one that holds it, or NULL for a stream. */
     const char *directory; /* The input itself when it is a directory, with kcore_dir; or NULL. */
-    bool has_owner;
+    bool is_file;          /* A regular one. Only then are the next two known. */
     uid_t owner;
+    struct timespec modified;
 } spc_input_origin;
+
+/* Whether the input is known to have been written before that time. */
+static inline bool spc_origin_predates(const spc_input_origin *origin, struct timespec time)
+{
+    const struct timespec *ours = &origin->modified;
+    return origin->is_file && (ours->tv_sec != time.tv_sec ? ours->tv_sec < time.tv_sec
+                                                           : ours->tv_nsec < time.tv_nsec);
+}
+
+#define SPC_UNVERIFIED_BINARY_ADVICE                                                               \
+    "if it is another build, its names and callers are wrong: give the recorded file with "        \
+    "--symfs, or record with --buildid-mmap"
 
 /* Serves one input. It remembers its answers, so unwinding and naming see the same files. */
 typedef struct spc_finder spc_finder;

@@ -4,10 +4,13 @@ import platform
 import re
 import resource
 import shutil
+import time
 
 from harness import need
 from naming import CHAIN, UNWIND, NamingCase
 from synth import MS, USER, Recording
+
+A_FILE_TIME_STEP = 0.05
 
 
 class ByBuildId(NamingCase):
@@ -27,11 +30,42 @@ class ByBuildId(NamingCase):
         entry = self.binary("/spin", recording)
         self.assertEqual((entry["match"], entry["file"]), ("mismatch", None))
 
+    def record_replacing(self, then):
+        """perf reads build ids as it ends, so it lists the second program's for both."""
+        shutil.copy(self.build(), self.dir / "first")
+        self.build("-Dleaf=other", name="second")
+        recording = self.profile("-B", "-N", "./spin")
+        if self.binary("/spin", recording)["match"] != "inode":
+            self.skipTest("files here are not matched by inode")
+        script = "cp first new; mv new spin; ./spin; cp second new; mv new spin; "
+        return self.profile("sh", "-c", script + then)
+
+    def test_the_id_of_a_replacement_is_not_taken_for_the_mapped_files(self):
+        recording = self.record_replacing("true")
+        self.assert_nameless(recording)
+        self.assertRegex(self.warnings(recording)["mismatched-binary"], "replaced")
+        (self.dir / "kept").mkdir()
+        (self.dir / "first").rename(self.dir / "kept" / "spin")
+        self.assert_mostly(self.folded(recording, "--debug-dir", "kept"), "leaf", "mix")
+
+    def test_of_two_builds_that_ran_from_one_path_only_the_listed_one_is_named(self):
+        binaries = self.report(self.record_replacing("./spin"))["binaries"]
+        self.assertEqual(sorted(b["match"] for b in binaries if b["path"].endswith("/spin")),
+                         ["build_id", "mismatch"])
+
+    def test_the_same_build_installed_again_is_the_recorded_one(self):
+        recording = self.profile("-N", self.build())
+        time.sleep(A_FILE_TIME_STEP)
+        shutil.copy2(self.dir / "spin", self.dir / "again")
+        (self.dir / "again").rename(self.dir / "spin")
+        self.assert_full_detail(recording)
+        self.assertEqual(self.binary("/spin", recording)["match"], "build_id")
+
     def test_deleted_while_it_ran(self):
         (self.dir / "copies").mkdir()
         shutil.copy(self.build(), self.dir / "copies")
-        recording = self.profile("--buildid-mmap", "sh", "-c",
-                                 "exec 3<spin && rm spin && exec /proc/self/fd/3")
+        recording = self.profile("--buildid-mmap", "sh", "-ec",
+                                 "cp copies/spin .; exec 3<spin; rm spin; exec /proc/self/fd/3")
         self.assertIn(b"spin (deleted)", recording.read_bytes())
         self.assert_full_detail(recording, "--debug-dir", "copies")
 
@@ -119,26 +153,51 @@ class WithoutBuildIds(NamingCase):
         self.assert_nameless(recording)
         self.assertEqual(self.binary("/spin", recording)["match"], "missing")
 
+    def test_overwritten_in_place_gets_a_warning_that_changes_no_output(self):
+        recording = self.record_by_inode()
+        spool = self.spconvert(recording, "-f", "spool", "-o", "-").stdout
+        os.utime(recording, (0, 0))
+        self.assertRegex(self.warnings(recording)["unverified-binary"], "has changed since")
+        self.assertEqual(self.spconvert(recording, "-f", "spool", "-o", "-").stdout, spool)
+
     def test_rebuilt_into_the_same_inode_number(self):
         recording = self.record_by_inode()
         self.build("-Dleaf=other")
         self.assert_nameless(recording)
 
 
-class FromAnotherHost(NamingCase):
-    def match(self, extra_size):
+class WithoutProof(NamingCase):
+    """These recordings have neither a build id nor this machine's device."""
+
+    def judge(self, *options, extra_size=0, host="elsewhere", inode=None):
+        """Returns how the program is matched, and the warnings."""
         segments = self.run_program(need("readelf"), "-lW", self.build("-Wl,-z,separate-code")).out
         offset = int(re.search(r"LOAD +(\w+) .* R E ", segments)[1], 16)
         recording = Recording(arch=platform.machine())
-        recording.mmap(10, 0x400000, 0x1000 + extra_size, f"{self.dir}/spin", offset=offset)
+        recording.features[3] = recording.string(host)
+        recording.mmap(10, 0x400000, 0x1000 + extra_size, f"{self.dir}/spin", offset=offset,
+                       inode=inode or (self.dir / "spin").stat().st_ino)
         recording.sample(10, MS, [USER, 0x400100])
-        return self.binary("/spin", recording.write(self.dir / "perf.data"))["match"]
+        path = recording.write(self.dir / "perf.data")
+        return self.binary("/spin", path, *options)["match"], self.warning_codes(path, *options)
 
-    def test_a_file_at_the_recorded_path_is_unverified(self):
-        self.assertEqual(self.match(0), "unverified")
+    def test_another_machines_file_at_the_recorded_path_gets_a_warning(self):
+        self.assertEqual(self.judge(), ("unverified", {"unverified-binary"}))
+
+    def test_so_does_this_machines_when_a_container_mapped_another(self):
+        self.assertEqual(self.judge(host=platform.node(), inode=1),
+                         ("unverified", {"unverified-binary"}))
+
+    def test_the_mapped_inode_number_needs_none(self):
+        self.assertEqual(self.judge(host=platform.node()), ("unverified", set()))
+
+    def test_a_file_that_the_user_points_at_needs_none(self):
+        self.assertEqual(self.judge("--symfs", "/"), ("unverified", set()))
 
     def test_one_that_cannot_have_been_mapped_so_is_not_used(self):
-        self.assertEqual(self.match(0x2000), "mismatch")
+        for options in (), ("--symfs", "/"):
+            self.assertEqual(self.judge(*options, extra_size=0x2000),
+                             ("mismatch", {"mismatched-binary"}))
 
 
 class Batches(NamingCase):

@@ -8,7 +8,7 @@ import re
 
 import synth
 from harness import Case, need
-from naming import NamingCase, names_in
+from naming import NamingCase, named, names_in
 from pulse import KERNEL, ROOT, TRUNCATED, Decoded, Spool, unsigned, zigzag
 
 MS = 1_000_000
@@ -352,7 +352,10 @@ class RealRoundTrips(StackpulseCase, NamingCase):
         self.assertEqual(set(self.chains("ladder", "out.stackpulse").values()),
                          set(self.chains("ladder", "perf.data", "--event", "cpu-clock").values()))
 
-    def test_the_vdso_comes_back_unnamed_since_nothing_proves_it_this_machines(self):
+    def test_the_vdso_is_named_only_if_the_running_kernel_is_said_to_be_the_one(self):
         stacks = self.round_trip(self.compile("oddities.c", "-ldl"), "clocks")
         self.assertEqual({name.split("+")[0] for name in names_in(stacks) if "vdso" in name},
                          {"[vdso]"})
+        advice = self.warnings("out.stackpulse")["missing-binary"].split(", add ")[1]
+        self.assertEqual(named(names_in(self.folded("out.stackpulse", *advice.split()))),
+                         named(names_in(self.folded("perf.data"))))

@@ -77,7 +77,8 @@ static void expect_warnings(size_t count, const char *code, const char *start)
     spc_census census;
     spc_warnings warnings = {0};
     REQUIRE_OK(spc_census_take(&scene.view, &arena, &census));
-    REQUIRE_OK(spc_diagnose(&scene.view, &census, scene.modules, scene.totals.samples, &warnings));
+    REQUIRE_OK(spc_diagnose(&scene.view, &census, scene.modules, scene.totals.samples,
+                            &(spc_input_origin){0}, &warnings));
     CU_ASSERT_EQUAL(warnings.list.count, count);
     if (count && warnings.list.count) {
         const spc_warning *last = warnings.list.items[warnings.list.count - 1];

@@ -1,0 +1,207 @@
+#include "binaries/match.h"
+
+#include "base/text.h"
+#include "binaries/host.h"
+
+#include <sys/sysmacros.h>
+
+static bool runs_on(const spc_binary *binary, const char *architecture)
+{
+    static const struct {
+        const char *prefix;
+        uint16_t machines[2];
+    } families[] = {
+        {"x86_64", {EM_X86_64, EM_386}}, {"i386", {EM_X86_64, EM_386}},
+        {"i686", {EM_X86_64, EM_386}},   {"aarch64", {EM_AARCH64, EM_ARM}},
+        {"arm", {EM_AARCH64, EM_ARM}},   {"ppc", {EM_PPC64, EM_PPC}},
+        {"riscv", {EM_RISCV, EM_RISCV}}, {"s390", {EM_S390, EM_S390}},
+    };
+    for (size_t i = 0; architecture && i < SPC_COUNT(families); i++)
+        if (spc_starts_with(architecture, families[i].prefix))
+            return binary->machine == families[i].machines[0] ||
+                   binary->machine == families[i].machines[1];
+    return true;
+}
+
+/*
+ * A rebuilt file often gets the inode number of the one it replaces, but not its generation. Where
+ * perf makes up a mapping, it gives 0 or, in `perf inject --jit`, 1.
+ */
+static bool has_other_generation(const spc_module_def *module, const spc_cached_file *file)
+{
+    uint32_t generation;
+    return module->inode_generation > 1 && spc_host_inode_generation(file, &generation) &&
+           generation != (uint32_t)module->inode_generation;
+}
+
+/* Without a host name, an equal device is the sign that this is the same file system. */
+static bool may_be_here(const spc_search *search)
+{
+    const spc_recording_def *recording = search->finder->recording;
+    return !recording->hostname || !*recording->hostname || spc_host_recorded(recording);
+}
+
+static bool is_at_recorded_path(const spc_wanted *wanted)
+{
+    return wanted->place == SPC_PLACE_RECORDED || wanted->place == SPC_PLACE_DOUBTED;
+}
+
+/* overlayfs may put the layer's number in the high bits. */
+static bool has_inode_number(const spc_module_def *module, const spc_cached_file *file)
+{
+    return module->inode && (uint32_t)file->status.st_ino == (uint32_t)module->inode;
+}
+
+static bool is_mapped_inode(const spc_module_def *module, const spc_cached_file *file)
+{
+    return has_inode_number(module, file) && !has_other_generation(module, file);
+}
+
+spc_error *spc_match_has_borrowed_id(spc_search *search, const spc_module_def *module, bool *out)
+{
+    const spc_finder *finder = search->finder;
+    struct stat status;
+    *out = false;
+    if (!module->build_id.size || !module->inode || *module->path != '/' ||
+        !spc_host_recorded(finder->recording) || stat(module->path, &status) != 0 ||
+        !S_ISREG(status.st_mode))
+        return NULL;
+    /* One that came after the recording has the id because it was built or installed again. */
+    if (spc_origin_predates(finder->origin, status.st_ctim))
+        return NULL;
+    spc_binary *binary;
+    spc_error *error = spc_search_open_binary(search, module->path, &status, &binary);
+    *out = !error && spc_build_id_matches(&module->build_id, &binary->build_id) &&
+           !is_mapped_inode(module, binary->file);
+    return spc_error_keep_fatal(error);
+}
+
+static spc_match match_by_inode(const spc_search *search, const spc_cached_file *file)
+{
+    const spc_wanted *wanted = search->context;
+    const spc_module_def *module = wanted->module;
+    const struct stat *status = &file->status;
+    if (wanted->replacement && wanted->replacement->status.st_dev == status->st_dev &&
+        wanted->replacement->status.st_ino == status->st_ino)
+        return SPC_MATCH_MISMATCH;
+    /* On overlayfs and btrfs, stat() and the kernel's records disagree about the device. */
+    bool same_device = module->inode && major(status->st_dev) == module->device_major &&
+                       minor(status->st_dev) == module->device_minor;
+    bool same_number = has_inode_number(module, file), same_inode = is_mapped_inode(module, file);
+    if (same_device && same_inode)
+        return SPC_MATCH_INODE;
+    if (may_be_here(search) && !same_inode &&
+        (same_number || (same_device && is_at_recorded_path(wanted))))
+        return SPC_MATCH_MISMATCH;
+    bool needs_proof = wanted->place == SPC_PLACE_DOUBTED || wanted->place == SPC_PLACE_OTHER;
+    return needs_proof ? SPC_MATCH_MISSING : SPC_MATCH_UNVERIFIED;
+}
+
+/*
+ * A loader maps whole segments. A process may split a mapping later, which is rare enough to be
+ * ruled out for a file that nothing else speaks for. One from offset 0 may span all the segments.
+ */
+static bool fits_mapping(const spc_binary *binary, const spc_module_def *module, bool exactly)
+{
+    uint64_t offset = module->map_offset, size = module->map_size;
+    if (!offset || !size || (offset | size) % SPC_SMALLEST_PAGE)
+        return true;
+    for (uint64_t page = SPC_SMALLEST_PAGE; page <= SPC_LARGEST_PAGE && (offset | size) % page == 0;
+         page *= 4) {
+        SPC_VEC_EACH (segment, &binary->segments) {
+            uint64_t start = segment->p_offset & -page;
+            uint64_t end = (segment->p_offset + segment->p_filesz + page - 1) & -page;
+            if (exactly ? offset == start && offset + size == end
+                        : offset >= start && offset + size <= end)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A doubt about a file that is used all the same is a reason to warn. */
+struct verdict {
+    spc_match match;
+    const char *doubt;
+};
+
+static const char *doubt_recorded_path(const spc_search *search, const spc_cached_file *file)
+{
+    const spc_module_def *module = ((const spc_wanted *)search->context)->module;
+    if (!may_be_here(search))
+        return "this machine's file was used, but no build id shows that it is the recorded one";
+    if (module->inode && !has_inode_number(module, file))
+        return "the file at this path was used, but another was mapped, as in a container";
+    return NULL;
+}
+
+static struct verdict judge(const spc_search *search, const spc_binary *binary)
+{
+    const spc_wanted *wanted = search->context;
+    const spc_module_def *module = wanted->module;
+    if (module->kind == SPC_MODULE_VDSO && module->word_size == 4 && binary->is_64_bit)
+        return (struct verdict){SPC_MATCH_MISSING};
+    if (module->build_id.size)
+        return (struct verdict){spc_build_id_matches(&module->build_id, &binary->build_id)
+                                    ? SPC_MATCH_BUILD_ID
+                                    : SPC_MATCH_MISMATCH};
+    if (!runs_on(binary, search->finder->recording->architecture))
+        return (struct verdict){SPC_MATCH_MISMATCH};
+    struct verdict verdict = {match_by_inode(search, binary->file)};
+    if (verdict.match != SPC_MATCH_UNVERIFIED || module->kind != SPC_MODULE_FILE)
+        return verdict;
+    if (wanted->place == SPC_PLACE_RECORDED)
+        verdict.doubt = doubt_recorded_path(search, binary->file);
+    if (!binary->is_debug_only && !fits_mapping(binary, module, verdict.doubt != NULL))
+        verdict.match = SPC_MATCH_MISMATCH;
+    return verdict;
+}
+
+static const char *describe_mismatch(const spc_search *search, const spc_binary *binary)
+{
+    const spc_wanted *wanted = search->context;
+    const spc_module_def *module = wanted->module;
+    const spc_build_id *id = &module->build_id;
+    const char *path = strcmp(binary->file->path, module->path) ? binary->file->path : "the file";
+    if (!runs_on(binary, search->finder->recording->architecture))
+        return spc_arena_printf(search->arena, "%s is for another architecture, and was not used",
+                                path);
+    if (!id->size)
+        return spc_arena_printf(search->arena, "%s %s, and was not used", path,
+                                may_be_here(search) && is_at_recorded_path(wanted)
+                                    ? "has been replaced since it was mapped"
+                                    : "is not laid out as the recorded one was");
+    char recorded[2 * SPC_MAX_BUILD_ID + 1], found[sizeof recorded];
+    spc_text_hex(id->bytes, id->size, recorded);
+    spc_text_hex(binary->build_id.bytes, binary->build_id.size, found);
+    return spc_arena_printf(search->arena,
+                            "%s was not used: its build id is %s, but %s was recorded", path,
+                            *found ? found : "missing", recorded);
+}
+
+spc_error *spc_match_consider(spc_search *search, spc_binary *binary)
+{
+    spc_wanted *wanted = search->context;
+    const struct verdict verdict = judge(search, binary);
+    if (verdict.match == SPC_MATCH_MISMATCH && !wanted->mismatch) {
+        wanted->replacement = binary->file;
+        wanted->mismatch = describe_mismatch(search, binary);
+        return wanted->mismatch ? NULL : spc_no_memory();
+    }
+    /* A debug file is kept in case nothing better comes: it gives names, but no unwinding. */
+    spc_located *located = wanted->located;
+    if (verdict.match <= SPC_MATCH_MISMATCH || (binary->is_debug_only && located->binary))
+        return NULL;
+    located->binary = binary;
+    located->status.match = verdict.match;
+    located->status.file = binary->file->path;
+    located->status.build_id = binary->build_id;
+    if (verdict.doubt) {
+        located->status.warning_code = SPC_WARN_UNVERIFIED_BINARY;
+        located->status.cause = verdict.doubt;
+        located->status.advice = SPC_UNVERIFIED_BINARY_ADVICE;
+    }
+    if (!binary->is_debug_only || wanted->module->kind == SPC_MODULE_KERNEL)
+        search->found = binary->file->path;
+    return NULL;
+}
