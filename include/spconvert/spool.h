@@ -127,7 +127,7 @@ SPC_API const spc_thread *spc_spool_thread(const spc_spool *spool, uint32_t inde
 /** How the walk of a sample's stack ended. All but the first two leave it truncated. */
 typedef enum spc_unwind {
     SPC_UNWIND_COMPLETE = 0,   /**< Unwound to the outermost frame. */
-    SPC_UNWIND_UNVERIFIED = 1, /**< Walked by the kernel or by LBR. */
+    SPC_UNWIND_UNVERIFIED = 1, /**< By LBR, or by frame pointers that may skip callers. */
     SPC_UNWIND_STACK_COPY_TOO_SMALL = 2,
     SPC_UNWIND_MISSING_BINARY = 3,
     SPC_UNWIND_NO_UNWIND_INFO = 4,

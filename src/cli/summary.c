@@ -11,15 +11,14 @@ void put_quality(text_buffer *out, const spc_spool *spool)
     uint64_t complete = spc_spool_unwind_count(spool, SPC_UNWIND_COMPLETE);
     uint64_t unverified = spc_spool_unwind_count(spool, SPC_UNWIND_UNVERIFIED);
     if (unverified == summary->samples)
-        put(out, "stacks as the kernel recorded them");
+        put(out, "stacks as recorded");
     else if (!complete && unverified)
-        put(out, "%s of stacks as the kernel recorded them (the rest truncated)",
+        put(out, "%s of stacks as recorded (the rest truncated)",
             share_figure(unverified, summary->samples).text);
     else
         put(out, "%s of stacks complete", share_figure(complete, summary->samples).text);
     if (complete && unverified)
-        put(out, " (%s as the kernel recorded them)",
-            share_figure(unverified, summary->samples).text);
+        put(out, " (%s unverified)", share_figure(unverified, summary->samples).text);
     put(out, ", %s of frames named", share_figure(summary->named_frames, summary->frames).text);
 }
 

@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-const spc_rule spc_rule_no_info = {.kind = SPC_RULE_NO_INFO};
+const spc_rule spc_rule_no_info = {.kind = SPC_RULE_NO_INFO, .habit = SPC_HABIT_OWN_FRAME};
 const spc_rule spc_rule_python_jit = {.kind = SPC_RULE_PYTHON_JIT};
 const spc_rule spc_rule_missing_binary = {.kind = SPC_RULE_MISSING_BINARY};
 

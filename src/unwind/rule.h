@@ -20,6 +20,13 @@ typedef enum spc_rule_kind {
     SPC_RULE_MISSING_BINARY
 } spc_rule_kind;
 
+/* Of code without CFI: whether the frame pointer is its own, or still an outer function's. */
+typedef enum spc_frame_habit {
+    SPC_HABIT_UNKNOWN,
+    SPC_HABIT_OWN_FRAME,
+    SPC_HABIT_NO_FRAME
+} spc_frame_habit;
+
 typedef enum spc_save_kind {
     SPC_SAVE_AT_OFFSET,
     SPC_SAVE_AT_EXPRESSION,
@@ -41,6 +48,7 @@ typedef struct spc_rule {
     bool saves_return_address; /* If so, that is the first save. */
     bool is_signal_frame;
     bool ends_at_zero; /* A return address of 0 is the outermost frame, not a misreading. */
+    uint8_t habit;
     int32_t cfa_offset;
     const spc_save *saves;
     const spc_expression *expressions; /* Or NULL. */

@@ -9,7 +9,8 @@
 
 enum {
     /* The dynamic loader's entry code, which has no CFI, is shorter than this. */
-    ENTRY_CODE_SIZE = 96
+    ENTRY_CODE_SIZE = 96,
+    LONGEST_PROLOGUE = 256
 };
 
 struct rule_cache {
@@ -51,6 +52,38 @@ static spc_error *find_row(spc_binary *binary, spc_finder *finder, spc_cfi_secti
     return errno == ENOMEM ? spc_no_memory() : NULL;
 }
 
+/* Looks for `mov %rsp, %rbp`, in either encoding, in the code that precedes an offset. */
+static spc_error *find_x86_64_habit(const spc_binary *binary, uint64_t file_offset,
+                                    uint64_t into_function, uint8_t *habit)
+{
+    uint8_t code[LONGEST_PROLOGUE];
+    size_t size = (size_t)SPC_MIN(into_function, sizeof code);
+    SPC_TRY(spc_cached_file_read(binary->file, file_offset - into_function, code, size));
+    *habit = memmem(code, size, "\x48\x89\xe5", 3) || memmem(code, size, "\x48\x8b\xec", 3)
+                 ? SPC_HABIT_OWN_FRAME
+                 : SPC_HABIT_NO_FRAME;
+    return NULL;
+}
+
+static spc_error *describe_bare_code(spc_binary *binary, uint64_t file_offset, uint64_t address,
+                                     spc_rule *rule)
+{
+    const spc_symtab *table = NULL;
+    SPC_TRY(spc_error_keep_fatal(spc_binary_symbols(binary, &table)));
+    const spc_span *function = table ? spc_spans_find(&table->symbols, address) : NULL;
+    const bool is_sized = function && !(function->value & SPC_SYMBOL_UNSIZED);
+    const uint64_t entry = spc_binary_entry(binary);
+    if (entry && address - entry < ENTRY_CODE_SIZE && !(is_sized && function->start > entry)) {
+        rule->kind = SPC_RULE_OUTERMOST;
+        return NULL;
+    }
+    /* Among only the exported symbols, one without a size may have swallowed other functions. */
+    if (spc_binary_machine(binary) != EM_X86_64 || !(is_sized || (function && table->is_complete)))
+        return NULL;
+    return spc_error_keep_fatal(
+        find_x86_64_habit(binary, file_offset, address - function->start, &rule->habit));
+}
+
 static spc_error *make_rule(spc_binary *binary, spc_finder *finder, uint64_t file_offset,
                             spc_arena *arena, spc_rule_draft *draft)
 {
@@ -69,11 +102,8 @@ static spc_error *make_rule(spc_binary *binary, spc_finder *finder, uint64_t fil
     bool is_debug_frame = !row;
     if (is_debug_frame)
         SPC_TRY(find_row(binary, finder, SPC_CFI_DEBUG_FRAME, address, &row));
-    if (!row) {
-        if (spc_binary_entry(binary) && address - spc_binary_entry(binary) < ENTRY_CODE_SIZE)
-            rule->kind = SPC_RULE_OUTERMOST;
-        return NULL;
-    }
+    if (!row)
+        return describe_bare_code(binary, file_offset, address, rule);
     spc_error *error = spc_rule_compile(row, arch, arena, draft);
     free(row);
     /* Go, whose CFI is in .debug_frame, never marks an outermost frame. */
@@ -85,8 +115,8 @@ static spc_error *make_rule(spc_binary *binary, spc_finder *finder, uint64_t fil
 static uint64_t shape_of(const spc_rule *rule)
 {
     unsigned flags = rule->saves_return_address | (unsigned)rule->is_signal_frame << 1 |
-                     (unsigned)rule->ends_at_zero << 2;
-    uint32_t bytes = (uint32_t)(rule->kind << 4 | flags) << 24 |
+                     (unsigned)rule->ends_at_zero << 2 | (unsigned)rule->habit << 3;
+    uint32_t bytes = (uint32_t)(rule->kind << 5 | flags) << 24 |
                      (uint32_t)rule->cfa_register << 16 | (uint32_t)rule->return_column << 8 |
                      rule->save_count;
     return spc_pair(bytes, (uint32_t)rule->cfa_offset);

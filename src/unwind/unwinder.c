@@ -23,12 +23,14 @@ struct walk {
     spc_site callee;
     bool is_exact;    /* It was sampled or interrupted, rather than making a call. */
     bool was_guessed; /* It was reached without CFI. */
+    bool may_skip;    /* A guess on the way here may have passed over callers. */
     bool is_over;
 };
 
 static void stop(struct walk *walk, spc_unwind outcome)
 {
-    walk->unwinder->outcome = outcome;
+    bool is_doubtful = outcome == SPC_UNWIND_COMPLETE && walk->may_skip;
+    walk->unwinder->outcome = is_doubtful ? SPC_UNWIND_UNVERIFIED : outcome;
     walk->is_over = true;
 }
 
@@ -196,23 +198,68 @@ static void step_by_frame_pointer(struct walk *walk)
     walk->was_guessed = true;
 }
 
+static bool has_cfi(const spc_rule *rule)
+{
+    return rule && rule->kind <= SPC_RULE_OUTERMOST;
+}
+
 /*
- * glibc's clone and clone3 end their CFI just before the system call, which returns on two stacks.
- * The row before it holds for the parent, and the child has no caller. x86-64's syscall
- * instruction shows itself by leaving its own end in rcx.
+ * A function that makes no frame leaves an outer one's frame pointer in the register, and following
+ * that would skip callers. Where it leads to more code without CFI, it is followed all the same:
+ * the parts of an interpreter share one frame.
+ */
+static spc_error *step_by_guess(struct walk *walk)
+{
+    spc_unwinder *unwinder = walk->unwinder;
+    const spc_frame_habit habit = walk->site.rule->habit;
+    const spc_rule *on_top = NULL;
+    if (habit == SPC_HABIT_NO_FRAME && walk->is_exact)
+        SPC_TRY(probe_return(walk, 0, &on_top));
+    if (has_cfi(on_top)) {
+        return_through(walk, 0);
+        walk->was_guessed = true;
+        return NULL;
+    }
+    step_by_frame_pointer(walk);
+    if (walk->is_over || habit == SPC_HABIT_OWN_FRAME)
+        return NULL;
+    spc_site caller;
+    uint64_t pc = walk->machine->registers[walk->arch->pc] & unwinder->code_mask;
+    SPC_TRY(unwinder->find_site(unwinder->context, pc, true, &caller));
+    if (has_cfi(caller.rule) && habit == SPC_HABIT_NO_FRAME)
+        stop(walk, SPC_UNWIND_NO_UNWIND_INFO);
+    walk->may_skip |= has_cfi(caller.rule);
+    return NULL;
+}
+
+/*
+ * Two system calls of glibc lie outside their CFI, where a sample in the kernel finds the pc.
+ *
+ * rt_sigreturn never returns, so its row ends with it. clone and clone3 end theirs just before the
+ * call, which returns on two stacks: that row holds for the parent, and the child has no caller.
+ * x86-64's syscall instruction shows itself by leaving its own end in rcx.
  */
 static spc_error *step_without_cfi(struct walk *walk)
 {
+    spc_unwinder *unwinder = walk->unwinder;
     const spc_machine *machine = walk->machine;
     const uint64_t pc = machine->registers[walk->arch->pc];
-    spc_site before = {0};
-    if (walk->is_exact && walk->arch == &spc_arch_x86_64 && spc_machine_knows(machine, RAX) &&
-        spc_machine_knows(machine, RCX) && machine->registers[RCX] == pc)
-        SPC_TRY(
-            walk->unwinder->find_site(walk->unwinder->context, pc - SYSCALL_SIZE, true, &before));
+    if (!walk->is_exact || !walk->site.rule->binary)
+        return step_by_guess(walk);
+    spc_site before;
+    SPC_TRY(unwinder->find_site(unwinder->context, pc, true, &before));
+    if (before.rule && before.rule->kind <= SPC_RULE_GENERAL && before.rule->is_signal_frame) {
+        unwinder->frames[unwinder->count - 1] = before.frame;
+        step_by_cfi(walk, before.rule);
+        return NULL;
+    }
+    if (walk->arch != &spc_arch_x86_64 || !spc_machine_knows(machine, RAX) ||
+        !spc_machine_knows(machine, RCX) || machine->registers[RCX] != pc)
+        return step_by_guess(walk);
+    SPC_TRY(unwinder->find_site(unwinder->context, pc - SYSCALL_SIZE, true, &before));
     if (!before.rule || before.rule->kind != SPC_RULE_SIMPLE)
-        step_by_frame_pointer(walk);
-    else if (machine->registers[RAX] == 0)
+        return step_by_guess(walk);
+    if (machine->registers[RAX] == 0)
         stop(walk, SPC_UNWIND_COMPLETE);
     else
         step_by_cfi(walk, before.rule);

@@ -21,8 +21,7 @@ class Words(CommandCase):
         lines = result.err.splitlines()
         self.assertRegex(lines[0], r"^Wrote it's\.pb \([\d.]+ \w+\), a\.pftrace \([\d.]+ \w+\)$")
         self.assertEqual(lines[1:], [
-            "  100 samples of cpu-clock over 99.0 ms; stacks as the kernel recorded them, "
-            "95.0% of frames named",
+            "  100 samples of cpu-clock over 99.0 ms; stacks as recorded, 95.0% of frames named",
             r"  View it with: go tool pprof -http=localhost: 'it'\''s.pb'",
             "  Open a.pftrace at https://ui.perfetto.dev"])
 

@@ -74,6 +74,16 @@ class Oddities(Case):
                           r"oddities;\[truncated\];trap[.a-z]*;[^;]+;on_signal;spin")
         self.assertNotIn("stack-copy-too-small", self.warnings("perf.data"))
 
+    def test_in_the_kernel_on_the_way_back_from_a_handler(self):
+        self.record(*DWARF, self.compile("oddities.c", "-ldl"), "signals",
+                    events=("-e", "cpu-clock:k", "-F", "1999"))
+        samples = self.samples("perf.data", "symbols=names")
+        returning = [s for s in samples if any("rt_sigreturn" in name for name in s.stack)]
+        if not returning:
+            self.skipTest("the kernel's functions have no names here")
+        self.assertGreater(sum(holds(s.stack, "main", "signals") for s in returning),
+                           0.8 * len(returning))
+
     def test_through_the_vdso(self):
         stacks = self.stacks("clocks")
         self.assertGreater(share(stacks, lambda stack: stack[:2] == ("main", "clocks")), 0.97)
@@ -191,6 +201,44 @@ class RealPrograms(Case):
         self.assertGreater(len(in_main), 20)
         self.assertGreater(sum(holds(s.stack, "runtime.main", "main.main") and
                                s.unwind == "complete" for s in in_main), 0.95 * len(in_main))
+
+
+@only_x86_64
+class WithoutCfi(Case):
+    def commonest(self, name, *flags):
+        """Returns the outcome of most samples, and their stack from main on if it has that."""
+        program = self.compile("bare.c", "-fomit-frame-pointer", *flags)
+        self.record(*DWARF, program, name, events=IN_USER_CODE)
+        counts = collections.Counter(
+            (sample.unwind, re.sub(".*;main;", "main;", ";".join(sample.stack)))
+            for sample in self.samples("perf.data", "symbols=names"))
+        return counts.most_common(1)[0][0]
+
+    def test_a_function_with_a_frame(self):
+        self.assertEqual(self.commonest("framed"), ("complete", "main;outer;inner;framed"))
+
+    def test_an_outer_frame_pointer_does_not_skip_the_callers(self):
+        self.assertEqual(self.commonest("frameless"), ("complete", "main;outer;inner;frameless"))
+
+    def test_without_a_return_address_in_sight_the_stack_is_cut(self):
+        self.assertEqual(self.commonest("pushing"), ("no_unwind_info", "[truncated];pushing"))
+
+    def test_without_symbols_the_frame_pointer_is_followed_but_not_trusted(self):
+        self.assertEqual(self.commonest("framed", "-s")[0], "unverified")
+
+    def test_a_function_just_after_the_entry_point_is_not_outermost(self):
+        (self.dir / "near.s").write_text(
+            ".globl _start\n_start: call leaf\nhlt\n"
+            ".type leaf, @function\nleaf: push %rbp\nmov %rsp, %rbp\nhlt\n.size leaf, . - leaf\n")
+        self.run_program(need("gcc"), "-nostdlib", "-static", "near.s", "-o", "near")
+        (leaf, after_call), = self.calls_in("near", "_start")
+        recording = Recording(COPYING)
+        recording.mmap(10, 0x400000, 0x2000, f"{self.dir}/near")
+        pc = 0x400000 + leaf + 4
+        recording.sample(10, MS, ip=pc, registers=[0x7000, 0x7000, pc],
+                         stack=struct.pack("<2Q", 0, 0x400000 + after_call))
+        sample, = self.samples(recording)
+        self.assertEqual((sample.unwind, len(sample.stack)), ("complete", 2))
 
 
 class MadeUpCopies(Case):

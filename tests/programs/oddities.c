@@ -96,6 +96,19 @@ static KEEP void alternate(void)
     handle_trap(SA_ONSTACK);
 }
 
+static void ignore(int number)
+{
+    (void)number;
+}
+
+/* The time goes to the kernel, and much of it to returning from the handler. */
+static KEEP void signals(void)
+{
+    signal(SIGUSR1, ignore);
+    for (int i = 0; i < 100000; i++)
+        raise(SIGUSR1);
+}
+
 /* The time goes to the vDSO. */
 static KEEP void clocks(void)
 {
@@ -178,7 +191,7 @@ int main(int argc, char **argv)
     } cases[] = {{"deep", deep},       {"realign", realign}, {"handler", handler},
                  {"clocks", clocks},   {"stubs", stubs},     {"alternate", alternate},
                  {"jit", jit},         {"forks", forks},     {"execs", execs},
-                 {"reloads", reloads}, {"spawns", spawns}};
+                 {"reloads", reloads}, {"spawns", spawns},   {"signals", signals}};
     arguments = argv;
     repeats = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)
