@@ -166,14 +166,29 @@ spc_error *spc_switches_on_sample(spc_import *import, const spc_record *record,
                                                  : NULL;
 }
 
+/* The gaps are kept, since most such recordings have all their switches. */
+static const char *why_gaps_may_hold_runs(const spc_features *features)
+{
+    if (features->may_pause)
+        return "it does not show when perf was paused through --control, so a wait that spans a "
+               "pause may hold running time; select the time between pauses with --time";
+    if (features->target == SPC_TARGET_CPUS && !features->recording.cpu_count)
+        return "it does not show whether all CPUs were recorded; if it was made with -C, waits "
+               "hold the time that a thread ran on other CPUs, so add --no-off-cpu";
+    return NULL;
+}
+
 spc_error *spc_switches_finish(spc_import *import)
 {
     spc_warnings *warnings = &import->session.warnings;
     const spc_attr *tracepoint = find_role(import, SPC_ROLE_SCHED_SWITCH);
     if (import->switch_source != SPC_SWITCHES_NONE)
         spc_import_recording(import)->flags |= SPC_RECORDING_SWITCHES;
-    if (import->why_gaps_are_unknown)
-        return spc_warn(warnings, SPC_WARN_NO_OFF_CPU, "%s", import->why_gaps_are_unknown);
+    const char *doubt = import->why_gaps_are_unknown;
+    if (!doubt && import->switch_source != SPC_SWITCHES_NONE)
+        doubt = why_gaps_may_hold_runs(&import->session.features);
+    if (doubt)
+        return spc_warn(warnings, SPC_WARN_NO_OFF_CPU, "%s", doubt);
     if (import->switch_source != SPC_SWITCHES_NONE || !tracepoint ||
         find_role(import, SPC_ROLE_BPF_OFF_CPU))
         return NULL;

@@ -20,7 +20,9 @@ struct walk {
     bool names_tasks;
     bool lists_tasks_last;
     bool follows_switch; /* The last tracepoint that was named may be sched_switch. */
+    bool names_switch;   /* One of them may be. */
     bool filters_switch;
+    bool may_pause;
     size_t workload_start;
 };
 
@@ -67,7 +69,8 @@ static void step_long_option(struct walk *walk, spc_text name)
                                               "vmlinux"};
     static const char *const all_cpus[] = {"all-cpus"}, *const some_cpus[] = {"cpu"};
     static const char *const tasks[] = {"pid", "tid", "uid"}, *const tail[] = {"tail-synthesize"};
-    static const char *const filters[] = {"cgroup", "exclude-perf", "filter"};
+    static const char *const filters[] = {"exclude-perf", "filter"};
+    static const char *const cgroup[] = {"cgroup"}, *const control[] = {"control"};
     const char *equals = memchr(name.start, '=', name.length);
     if (equals)
         name.length = (size_t)(equals - name.start);
@@ -80,6 +83,8 @@ static void step_long_option(struct walk *walk, spc_text name)
     walk->names_tasks |= is_one_of(name, tasks, SPC_COUNT(tasks));
     walk->lists_tasks_last |= is_one_of(name, tail, 1);
     walk->filters_switch |= walk->follows_switch && is_one_of(name, filters, SPC_COUNT(filters));
+    walk->filters_switch |= walk->names_switch && is_one_of(name, cgroup, 1);
+    walk->may_pause |= is_one_of(name, control, 1);
 }
 
 static void step_short_options(struct walk *walk, spc_text word)
@@ -89,7 +94,7 @@ static void step_short_options(struct walk *walk, spc_text word)
         walk->names_all_cpus |= letter == 'a';
         walk->names_some_cpus |= letter == 'C';
         walk->names_tasks |= strchr("ptu", letter) != NULL;
-        walk->filters_switch |= walk->follows_switch && letter == 'G';
+        walk->filters_switch |= walk->names_switch && letter == 'G';
         bool needs_value = strchr("CDFGcejkmoprtu", letter);
         if (needs_value && i + 1 == word.length)
             walk->place = AT_VALUE;
@@ -120,6 +125,7 @@ static void step(struct walk *walk, spc_text word, size_t offset)
         step_short_options(walk, word);
     if (has_part(word, ":"))
         walk->follows_switch = has_part(word, "sched_switch") || has_part(word, "*");
+    walk->names_switch |= walk->follows_switch;
 }
 
 static spc_error *read_words(spc_features *features, spc_cursor section, spc_buffer *line)
@@ -150,6 +156,7 @@ static spc_error *read_words(spc_features *features, spc_cursor section, spc_buf
     features->names_some_cpus = walk.names_some_cpus && !walk.names_tasks;
     features->lists_tasks_last = walk.lists_tasks_last;
     features->filters_switch = walk.filters_switch;
+    features->may_pause = walk.may_pause;
     if (features->target == SPC_TARGET_UNKNOWN && walk.place != BEFORE_RECORD) {
         bool is_wide =
             !walk.names_tasks && (walk.names_all_cpus || walk.names_some_cpus || !*workload);

@@ -26,6 +26,7 @@ typedef struct spc_features {
     bool names_some_cpus;  /* With -C. */
     bool lists_tasks_last; /* With --tail-synthesize. */
     bool filters_switch;   /* sched:sched_switch has a filter, or a cgroup. */
+    bool may_pause;        /* With --control. */
     bool is_stat;          /* From `perf stat record`. */
     uint64_t directory_version;
     spc_time_conversion time_conversion;

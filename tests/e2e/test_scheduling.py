@@ -75,6 +75,8 @@ class Scheduling(Case):
     def test_a_filtered_sched_switch_hides_other_switches(self):
         for options, is_filtered in (("--filter prev_pid==10", True), ("-G web", True),
                                      ("--exclude-perf", True),
+                                     ("-e sched:sched_waking -G web", True),
+                                     ("-e sched:sched_waking --cgroup=web", True),
                                      ("-e irq:softirq_entry --filter vec==1", False)):
             recording = Recording(synth.sched_switch(),
                                   command=f"{SYSTEM_WIDE} -e sched:sched_switch {options}")
@@ -90,6 +92,18 @@ class Scheduling(Case):
         recording.switch(10, 9 * MS, out=False, other=0)
         self.assertEqual(times(self.threads(recording)[10]), (MS, 0, 7 * MS))
         self.assertIn("-a", self.warnings("synthetic.data")["no-off-cpu-data"])
+
+    def test_switches_that_may_be_missing_get_a_warning(self):
+        paused = Recording(SWITCHING, command="perf record --control fifo:ctl ./app")
+        cut = Recording(SWITCHING)
+        del cut.features[7], cut.features[11]
+        cut.add(73, cut.pack("Qq16x", 1, -1))  # The thread map of a CPU-wide recording.
+        for recording, words in (paused, "--control"), (cut, "-C"):
+            recording.sample(10, MS, [USER, 1])
+            recording.switch(10, 2 * MS, out=True)
+            recording.switch(10, 9 * MS, out=False)
+            self.assertEqual(len(self.gaps(recording)), 1)
+            self.assertIn(words, self.warnings("synthetic.data")["no-off-cpu-data"])
 
     def overwritten(self, event):
         """The thread ran on CPU 1 from 3 to 8 ms, but that buffer now starts at 10 ms."""
