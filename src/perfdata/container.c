@@ -21,6 +21,11 @@ spc_error *spc_container_check_ending(spc_session *session, const spc_framer *fr
                         "%s is cut short at offset %" PRIu64 ", so the later records are missing; "
                         "copy or record it again",
                         subject, framer->end_offset);
+    if (framer->ending == SPC_ENDING_UNFLUSHED)
+        return spc_warn(&session->warnings, SPC_WARN_TRUNCATED_INPUT,
+                        "%s lacks its last few records, which perf compressed but did not write; "
+                        "if they matter, record without -z",
+                        subject);
     if (framer->ending == SPC_ENDING_DAMAGED)
         return spc_warn(&session->warnings, SPC_WARN_DAMAGED_INPUT,
                         "%s is damaged at offset %" PRIu64 " (%s), so the later records were not "

@@ -1,6 +1,7 @@
 #include "perfdata/framer.h"
 
 #define MAX_TRACING_DATA ((uint64_t)256 << 20)
+#define FULL_COMPRESSED_RECORD (SPC_PERF_MAX_RECORD - 15) /* Less what alignment takes. */
 
 void spc_framer_init(spc_framer *framer, spc_stream *stream, spc_block_pool *pool, bool big_endian,
                      uint64_t size)
@@ -183,6 +184,7 @@ static spc_error *take_outer_record(spc_framer *framer, spc_buffer *bytes)
         return spc_buffer_check(bytes);
     }
     framer->packed_offset = framer->outer_offset + (size_t)(record.at - framer->outer->bytes.data);
+    framer->packed_is_full = header.size >= FULL_COMPRESSED_RECORD;
     spc_cursor_bytes(&record, SPC_PERF_HEADER_SIZE);
     framer->packed = header.type == SPC_PERF_COMPRESSED
                          ? record
@@ -237,6 +239,8 @@ spc_error *spc_framer_next(spc_framer *framer, spc_block **out)
         spc_block_release(block);
         SPC_TRY(error);
     }
+    if (framer->packed_is_full && framer->ending == SPC_ENDING_CLEAN)
+        framer->ending = SPC_ENDING_UNFLUSHED;
     if (framer->inner_carry.size && framer->ending == SPC_ENDING_CLEAN)
         end_inner(framer, "the compressed data ends inside a record");
     *out = NULL;

@@ -13,6 +13,7 @@
 typedef enum spc_ending {
     SPC_ENDING_CLEAN,
     SPC_ENDING_CUT,
+    SPC_ENDING_UNFLUSHED, /* perf kept what its last compressed record had no room for. */
     SPC_ENDING_DAMAGED
 } spc_ending;
 
@@ -37,6 +38,7 @@ typedef struct spc_framer {
     spc_cursor outer_records;
     spc_cursor packed;
     uint64_t packed_offset;
+    bool packed_is_full;
     bool may_have_more; /* The unpacker filled the last block. */
     spc_buffer inner_carry;
     uint64_t unpacked_size;

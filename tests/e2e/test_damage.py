@@ -131,6 +131,15 @@ class CutAndDamaged(Damage):
             self.assertEqual(count, 40)
             self.assertIn("compressed data", warnings["damaged-input"])
 
+    def test_perf_may_keep_what_its_last_compressed_record_cannot_hold(self):
+        recording = plain(2000)
+        recording.compress(piece=65527)
+        del recording.records[1:]
+        count, warnings = self.survivors(recording.as_file())
+        self.assertGreater(count, 500)
+        self.assertNotIn("damaged-input", warnings)
+        self.assertIn("perf compressed but did not write", warnings["truncated-input"])
+
     def test_compressed_records_that_are_not_zstd(self):
         recording = plain(0)
         recording.add(81, b"not zstd at all!")
