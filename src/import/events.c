@@ -119,8 +119,12 @@ static uint32_t event_flags(const struct draft *draft)
 {
     const spc_attr *attr = draft->attr;
     if (spc_attr_is_software(attr, SPC_SOFTWARE_CPU_CLOCK) ||
-        spc_attr_is_software(attr, SPC_SOFTWARE_TASK_CLOCK))
-        return SPC_EVENT_IN_NANOSECONDS | SPC_EVENT_CPU_CLOCK | SPC_EVENT_BY_TIME;
+        spc_attr_is_software(attr, SPC_SOFTWARE_TASK_CLOCK)) {
+        /* Under --no-period a sample weighs the frequency, as in perf, and that is no time. */
+        bool weighs_time = !attr->by_frequency || (attr->sample_type & SPC_SAMPLE_PERIOD);
+        return (weighs_time ? SPC_EVENT_IN_NANOSECONDS | SPC_EVENT_CPU_CLOCK : 0U) |
+               SPC_EVENT_BY_TIME;
+    }
     if (draft->source->role == SPC_ROLE_BPF_OFF_CPU)
         return SPC_EVENT_IN_NANOSECONDS;
     const char *name = draft->name.base;

@@ -51,6 +51,12 @@ class Fields(Case):
     def test_without_a_period_the_configured_one_serves(self):
         self.assertEqual(self.one_sample(synth.PERIOD).weight, 4000)
 
+    def test_a_frequency_that_stands_in_for_the_period_is_not_called_time(self):
+        recording = app(Event(fields=USUAL & ~synth.PERIOD, rate=999).having("freq"))
+        recording.sample(10, MS, [USER, 0x1010])
+        event, = self.report(recording.write(self.dir / "perf.data"))["events"]
+        self.assertEqual((event["weight"], event["unit"]), (999, "count"))
+
     def test_without_a_cpu_none_is_invented(self):
         self.assertEqual(self.one_sample(synth.CPU).cpu, -1)
 
