@@ -26,19 +26,32 @@ static bool is_same(const spc_object *object, const spc_module_def *def, const c
            strcmp(object->recorded_path, path) == 0;
 }
 
+static spc_object *find_object(const spc_import *import, uint64_t key, const spc_module_def *def,
+                               const char *path)
+{
+    spc_map_probe probe = spc_map_probe_for(key);
+    for (uint32_t index; (index = spc_map_next(&import->object_index, &probe)) != SPC_NONE;)
+        if (is_same(import->objects.items[index], def, path))
+            return import->objects.items[index];
+    return NULL;
+}
+
+/* The first of a file's generations has the key without one, so that an unknown one finds it. */
 spc_error *spc_object_intern(spc_import *import, const spc_module_def *def,
                              const char *recorded_path, spc_object **out)
 {
     size_t length = strlen(recorded_path);
-    uint64_t hash = spc_hash_combine(spc_hash_bytes(recorded_path, length), def->inode);
-    hash = spc_hash_combine(hash, spc_hash_bytes(def->build_id.bytes, def->build_id.size));
-    spc_map_probe probe =
-        spc_map_probe_for(spc_hash_combine(hash, is_kernel_code(def) ? def->map_start : 0));
-    for (uint32_t index; (index = spc_map_next(&import->object_index, &probe)) != SPC_NONE;) {
-        *out = import->objects.items[index];
-        if (is_same(*out, def, recorded_path))
-            return NULL;
+    uint64_t key = spc_hash_combine(spc_hash_bytes(recorded_path, length), def->inode);
+    key = spc_hash_combine(key, spc_hash_bytes(def->build_id.bytes, def->build_id.size));
+    key = spc_hash_combine(key, spc_pair(def->device_major, def->device_minor));
+    key = spc_hash_combine(key, is_kernel_code(def) ? def->map_start : 0);
+    *out = find_object(import, key, def, recorded_path);
+    if (!*out && spc_map_get(&import->object_index, key) != SPC_NONE) {
+        key = spc_hash_combine(key, def->inode_generation);
+        *out = find_object(import, key, def, recorded_path);
     }
+    if (*out)
+        return NULL;
     spc_object *object = *out = spc_arena_alloc(&import->arena, 1, sizeof *object);
     if (!object)
         return spc_no_memory();
@@ -51,7 +64,7 @@ spc_error *spc_object_intern(spc_import *import, const spc_module_def *def,
     if (!object->recorded_path || !object->def.path)
         return spc_no_memory();
     SPC_TRY(SPC_VEC_PUSH(&import->objects, object));
-    return spc_map_add(&import->object_index, probe.key, (uint32_t)import->objects.count - 1);
+    return spc_map_add(&import->object_index, key, (uint32_t)import->objects.count - 1);
 }
 
 spc_error *spc_object_anonymous(spc_import *import, spc_image *image, spc_mapping *mapping)
