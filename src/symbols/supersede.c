@@ -16,13 +16,9 @@ static spc_error *write_site(spc_writer *writer, const spc_site *site, spc_symbo
     return spc_write_symbol(writer, site->frame, symbol, levels);
 }
 
-/* Decides what to write for a site, if anything. */
-static bool improve(const spc_site *site, const spc_symbol_def *old, bool is_surer,
-                    spc_symbol_def *symbol)
+/* Decides what to write for a site, if anything. `symbol` starts as the site's own. */
+static bool improve(const spc_site *site, const spc_symbol_def *old, spc_symbol_def *symbol)
 {
-    *symbol = site->symbol;
-    if (site->name && is_surer)
-        return true;
     if (!site->name && old->name) {
         *symbol = *old;
         symbol->level_count = site->symbol.level_count;
@@ -49,13 +45,14 @@ spc_error *spc_naming_write(const spc_naming *naming, spc_writer *writer)
     if (is_another_file(old, status))
         return NULL;
     bool had_file = old->was_sought && old->match > SPC_MATCH_MISMATCH;
-    /* A spool that was named from an unproven file is corrected by a proven one. */
     bool is_surer = had_file && old->match == SPC_MATCH_UNVERIFIED && status->match > old->match;
-    bool has_improved = false;
+    /* What an unproven file gave must not pass for the proven one's, even if that has no names. */
+    bool replaces_all = is_surer && !spc_build_id_matches(&old->build_id, &status->build_id);
+    bool has_improved = is_surer;
     for (size_t i = 0; i < naming->site_count; i++) {
         const spc_site *site = &naming->sites[i];
-        spc_symbol_def symbol;
-        if (improve(site, &naming->model->symbols.items[site->frame], is_surer, &symbol)) {
+        spc_symbol_def symbol = site->symbol;
+        if (replaces_all || improve(site, &naming->model->symbols.items[site->frame], &symbol)) {
             SPC_TRY(write_site(writer, site, &symbol));
             has_improved = true;
         }

@@ -6,6 +6,7 @@ import re
 import unittest
 
 from harness import PROGRAMS, Case, holds, need, share
+from synth import USER, Recording
 from viewers import Firefox
 
 Level = collections.namedtuple("Level", "name file line start_line")
@@ -64,6 +65,20 @@ class NamingCase(Case):
     def address_of(self, symbol, binary):
         symbols = self.run_program(need("nm"), binary).out
         return int(re.search(rf"(?m)^(\w+) \w {symbol}$", symbols)[1], 16)
+
+    def sample_all_over(self, binary, *functions):
+        """Returns a recording with a sample at each byte of the functions."""
+        symbols = self.run_program(need("nm"), "-S", binary).out
+        headers = self.run_program(need("readelf"), "-lW", binary).out
+        offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers).groups()
+        shift = 0x10000000 + int(offset, 16) - int(address, 16)
+        recording = Recording()
+        recording.mmap(10, 0x10000000, 0x1000000, str(binary))
+        for function in functions:
+            start, size = re.search(rf"(?m)^(\w+) (\w+) \w {function}$", symbols).groups()
+            for into in range(int(size, 16)):
+                recording.sample(10, 1, [USER, shift + int(start, 16) + into])
+        return recording.write(self.dir / "placed.data")
 
     def binary(self, name, *arguments):
         """Returns the report's entry for the binary whose path ends with the name."""

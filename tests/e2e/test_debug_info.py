@@ -6,7 +6,7 @@ import re
 import sys
 
 from harness import PROGRAMS, need
-from naming import UNWIND, NamingCase, line_of
+from naming import UNWIND, NamingCase, line_of, names_in
 
 
 class Producers(NamingCase):
@@ -212,6 +212,32 @@ class Resymbolizing(NamingCase):
         self.assertEqual(self.warning_codes("spin.spool"), {"missing-binary"})
         (self.dir / "aside").rename(program)
         self.assert_full_detail("spin.spool", "--resymbolize")
+
+    def name_from_a_stand_in(self, *flags):
+        """Saves a spool that an unverified file has named, then brings back the stripped binary."""
+        program = self.build("-rdynamic")
+        (self.dir / "given").mkdir()
+        self.build("-rdynamic", *flags, name="given/spin")
+        recording = self.profile("-N", "-B", program)
+        if self.binary("/spin", recording)["match"] != "inode":
+            self.skipTest("files here are not matched by inode")
+        program.rename(self.dir / "aside")
+        self.spconvert(recording, "--debug-dir", "given", "-o", "spin.spool")
+        self.assertEqual(self.binary("/spin", "spin.spool")["match"], "unverified")
+        (self.dir / "aside").rename(program)
+        self.objcopy("--strip-all", program, "stripped")
+        program.write_bytes((self.dir / "stripped").read_bytes())  # It keeps its inode.
+        self.spconvert("spin.spool", "--resymbolize", "-o", "again.spool")
+        self.assertEqual(self.binary("/spin", "again.spool")["match"], "inode")
+
+    def test_nothing_stays_of_a_wrong_file_when_the_right_one_comes(self):
+        self.name_from_a_stand_in("-Dleaf=wrong", "-Dmix=worse")
+        self.assert_nameless("again.spool")
+        self.assertEqual(names_in(self.folded("again.spool")) & {"wrong", "worse"}, set())
+
+    def test_all_stays_of_an_unverified_file_that_proves_right(self):
+        self.name_from_a_stand_in()
+        self.assert_full_detail("again.spool")
 
 
 class Agreement(NamingCase):
