@@ -16,16 +16,33 @@ static spc_error *write_site(spc_writer *writer, const spc_site *site, spc_symbo
     return spc_write_symbol(writer, site->frame, symbol, levels);
 }
 
-/* Decides what to write for a site, if anything. `symbol` starts as the site's own. */
-static bool improve(const spc_site *site, const spc_symbol_def *old, spc_symbol_def *symbol)
+/* Positive if the site's levels say more than the old ones: by depth, then by files and lines. */
+static int compare_levels(const spc_model *model, const spc_site *site, const spc_symbol_def *old)
 {
+    if (site->symbol.level_count != old->level_count)
+        return site->symbol.level_count - old->level_count;
+    int gain = 0;
+    for (size_t i = 0; i < old->level_count; i++) {
+        const spc_site_level *level = &site->levels[i];
+        const spc_level_def *before = &model->levels.items[old->first_level + i];
+        gain += (level->file && *level->file) + (level->line != 0);
+        gain -= (before->file != 0) + (before->line != 0);
+    }
+    return gain;
+}
+
+/* Decides what to write for a site, if anything. `symbol` starts as the site's own. */
+static bool improve(const spc_model *model, const spc_site *site, spc_symbol_def *symbol)
+{
+    const spc_symbol_def *old = &model->symbols.items[site->frame];
     if (!site->name && old->name) {
         *symbol = *old;
         symbol->level_count = site->symbol.level_count;
     }
-    if (site->symbol.level_count < old->level_count)
+    int gain = compare_levels(model, site, old);
+    if (gain < 0)
         return false;
-    if ((site->name && !old->name) || site->symbol.level_count > old->level_count)
+    if ((site->name && !old->name) || gain > 0)
         return true;
     return !old->name &&
            ((symbol->has_range && !old->has_range) || (symbol->has_address && !old->has_address));
@@ -52,7 +69,7 @@ spc_error *spc_naming_write(const spc_naming *naming, spc_writer *writer)
     for (size_t i = 0; i < naming->site_count; i++) {
         const spc_site *site = &naming->sites[i];
         spc_symbol_def symbol = site->symbol;
-        if (replaces_all || improve(site, &naming->model->symbols.items[site->frame], &symbol)) {
+        if (replaces_all || improve(naming->model, site, &symbol)) {
             SPC_TRY(write_site(writer, site, &symbol));
             has_improved = true;
         }

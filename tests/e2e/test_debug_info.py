@@ -177,6 +177,11 @@ class Damage(NamingCase):
         self.assertEqual({level.line for chain in self.chains("spin", recording).values()
                           for level in chain}, {0})
 
+    def test_a_sound_copy_gives_a_spool_the_lost_lines(self):
+        self.spconvert(self.spoil(".debug_line"), "-o", "spin.spool")
+        self.build()
+        self.assert_full_detail("spin.spool", "--resymbolize")
+
     def test_broken_units_leave_the_names(self):
         self.assert_names_only(self.spoil(".debug_info"))
 
