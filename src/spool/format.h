@@ -21,6 +21,26 @@ enum {
     SPC_MAX_CHUNK_SIZE = 16 * 1024 * 1024
 };
 
+/* Tables are held in memory, so what they unpack to is tied to the spool's size. */
+#define SPC_FREE_TABLE_BYTES ((uint64_t)32 << 20)
+#define SPC_TABLE_BYTES_PER_BYTE 64
+
+static inline uint64_t spc_max_table_bytes(uint64_t spool_size)
+{
+    return SPC_FREE_TABLE_BYTES + SPC_TABLE_BYTES_PER_BYTE * spool_size;
+}
+
+/* So is the number of lost definitions, which cost memory but no bytes. */
+#define SPC_FREE_PLACEHOLDERS ((uint64_t)128 << 10)
+#define SPC_PLACEHOLDERS_PER_BYTE 2
+#define SPC_MAX_PLACEHOLDERS ((uint64_t)4 << 20)
+
+static inline uint64_t spc_max_placeholders(uint64_t spool_size)
+{
+    return SPC_MIN(SPC_FREE_PLACEHOLDERS + SPC_PLACEHOLDERS_PER_BYTE * spool_size,
+                   SPC_MAX_PLACEHOLDERS);
+}
+
 /* For chunks and records alike: a reader must refuse an odd kind that it does not know. */
 static inline bool spc_kind_is_required(uint64_t kind)
 {

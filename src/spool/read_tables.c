@@ -3,11 +3,7 @@
 #include "spool/format.h"
 
 enum {
-    MAX_WARNINGS = 1024,
-    /* Lost definitions cost memory but no bytes, so their number is tied to the file's size. */
-    FREE_PLACEHOLDERS = 128 * 1024,
-    PLACEHOLDERS_PER_BYTE = 2,
-    MAX_PLACEHOLDERS = 4 * 1024 * 1024
+    MAX_WARNINGS = 1024
 };
 
 /* The fields of one record. A value out of range is an overrun, like a missing one. */
@@ -114,14 +110,14 @@ static spc_error *get_slot(struct fields *in, unsigned table, size_t count, uint
 static spc_error *read_counts(struct fields *in)
 {
     spc_reader *reader = in->reader;
-    uint64_t budget = FREE_PLACEHOLDERS + PLACEHOLDERS_PER_BYTE * spc_store_size(&reader->store);
+    uint64_t budget = spc_max_placeholders(spc_store_size(&reader->store));
     for (unsigned table = 0; table < SPC_TABLE_COUNT; table++) {
         uint32_t count = get_u32(in);
         size_t known = spc_table_size(in->model, table);
         if (count < known)
             return spc_spool_malformed("count of definitions");
         reader->placeholders += count - known;
-        if (reader->placeholders > SPC_MIN(budget, MAX_PLACEHOLDERS))
+        if (reader->placeholders > budget)
             return spc_fail(SPC_ERROR_LIMIT, "the spool exceeds the limit on lost definitions; "
                                              "make it again from the recording");
         SPC_TRY(spc_tables_pad(reader, table, count));

@@ -6,10 +6,6 @@
 
 #include <inttypes.h>
 
-/* Tables are held in memory, so they may not unpack to more than this. */
-#define FREE_TABLE_BYTES ((uint64_t)32 << 20)
-#define TABLE_BYTES_PER_BYTE 64
-
 struct damage {
     bool is_found;
     uint64_t first_offset;
@@ -21,11 +17,10 @@ static spc_error *take_chunk(spc_reader *reader, spc_chunk *chunk)
     uint8_t kind = chunk->header.kind;
     if (kind == SPC_CHUNK_TABLES) {
         reader->table_bytes += chunk->header.raw_size;
-        if (reader->table_bytes >
-            FREE_TABLE_BYTES + TABLE_BYTES_PER_BYTE * spc_store_size(&reader->store))
+        if (reader->table_bytes > spc_max_table_bytes(spc_store_size(&reader->store)))
             return spc_fail(SPC_ERROR_LIMIT,
                             "the spool's tables exceed the expansion limit of %d times its size",
-                            TABLE_BYTES_PER_BYTE);
+                            SPC_TABLE_BYTES_PER_BYTE);
         spc_cursor records;
         SPC_TRY(spc_chunk_records(chunk, &records));
         SPC_TRY(spc_tables_read(reader, records));

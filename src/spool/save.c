@@ -21,6 +21,7 @@ struct saver {
     void *context;
     unsigned threads;
     uint16_t sequence;
+    uint64_t size, table_bytes; /* So far; the second as they unpack. */
     size_t job_count;
     struct job jobs[BATCH];
     ZSTD_CCtx *compressors[BATCH];
@@ -59,15 +60,36 @@ static spc_error *write_header(struct saver *saver, spc_chunk_header header)
 {
     uint8_t bytes[SPC_CHUNK_HEADER_SIZE];
     header.sequence = saver->sequence++;
+    saver->size += sizeof bytes + header.stored_size;
     spc_chunk_header_encode(&header, bytes);
     return saver->write(saver->context, bytes, sizeof bytes);
+}
+
+/* Leaves tables uncompressed where a reader would refuse the spool, were it cut after them. */
+static spc_error *limit_expansion(struct saver *saver, struct job *job)
+{
+    spc_chunk_header *header = &job->chunk.header;
+    if (header->kind != SPC_CHUNK_TABLES)
+        return NULL;
+    saver->table_bytes += header->raw_size;
+    if (saver->table_bytes <= spc_max_table_bytes(saver->size + header->stored_size))
+        return NULL;
+    spc_cursor records;
+    SPC_TRY(spc_chunk_reread(&job->chunk, job->store, job->offset));
+    SPC_TRY(spc_chunk_records(&job->chunk, &records));
+    job->payload = records.at;
+    header->codec = SPC_CODEC_NONE;
+    header->stored_size = header->raw_size;
+    header->checksum = spc_crc32(0, records.at, header->raw_size);
+    return NULL;
 }
 
 static spc_error *run_jobs(struct saver *saver)
 {
     SPC_TRY(spc_parallel_for(saver->threads, saver->job_count, compress_chunk, saver));
     for (size_t i = 0; i < saver->job_count; i++) {
-        const struct job *job = &saver->jobs[i];
+        struct job *job = &saver->jobs[i];
+        SPC_TRY(limit_expansion(saver, job));
         SPC_TRY(write_header(saver, job->chunk.header));
         SPC_TRY(saver->write(saver->context, job->payload, job->chunk.header.stored_size));
     }
@@ -115,6 +137,7 @@ static spc_error *save(struct saver *saver, const spc_reader *reader, const spc_
     uint8_t header[SPC_SPOOL_HEADER_SIZE];
     spc_spool_header_encode(header);
     SPC_TRY(saver->write(saver->context, header, sizeof header));
+    saver->size = sizeof header;
     for (size_t i = 0; i < reader->chunks.count; i++) {
         SPC_TRY(spc_progress(options, "writing", i, reader->chunks.count));
         SPC_TRY(add_job(saver, &reader->store, reader->chunks.items[i].offset));
@@ -122,6 +145,9 @@ static spc_error *save(struct saver *saver, const spc_reader *reader, const spc_
     if (reader->has_unsaved_warnings)
         SPC_TRY(add_warning_jobs(saver, &reader->model, warnings));
     SPC_TRY(run_jobs(saver));
+    if (reader->placeholders > spc_max_placeholders(saver->size))
+        return spc_fail(SPC_ERROR_LIMIT, "a copy of the spool would exceed the limit on lost "
+                                         "definitions; convert it to another format");
     return write_header(saver, (spc_chunk_header){.kind = SPC_CHUNK_END});
 }
 

@@ -100,6 +100,40 @@ class Versions(Case):
         self.assertIn("malformed stack", result.err)
 
 
+class Expansion(Case):
+    """A reader's limits grow with the file, so a smaller copy could exceed them."""
+
+    def setUp(self):
+        super().setUp()
+        self.contents = [(chunk.kind, chunk.records) for chunk in chunks(FROZEN.read_bytes())][:-1]
+
+    def test_tables_that_compress_very_well_open_again(self):
+        zeros = b"\x64\x80\x80\x80\1" + bytes(2**21)  # A record that readers skip.
+        (self.dir / "plain.spool").write_bytes(
+            assemble(self.contents + [(TABLES, zeros)] * 20 + [(END, b"")]))
+        saved = {self.spconvert("plain.spool", "-j", jobs, "-f", "spool", "-o", "-").stdout
+                 for jobs in (1, 5)}
+        self.assertEqual(len(saved), 1)
+        spool = saved.pop()
+        self.assertLess(len(spool), 2**22)
+        self.assertEqual(self.folded("-", input=spool), FROZEN_STACKS)
+
+        # Without the chunk that was left unpacked, only the damage makes this one large enough.
+        plain = max(chunks(spool), key=lambda chunk: chunk.size)
+        damaged = spool[:plain.offset] + b"?" + spool[plain.offset + 1:]
+        self.spconvert("-", "-o", "copy.spool", input=damaged)
+        self.assertEqual(self.folded("copy.spool"), FROZEN_STACKS)
+
+    def test_a_copy_that_would_have_lost_too_much_is_not_written(self):
+        counts = b"\1\x0e" + b"\x7f" * 5 + b"\x80\x80\x10" + b"\x7f" * 3 + bytes(3)
+        (self.dir / "bad.spool").write_bytes(
+            assemble(self.contents + [(8, bytes(2**17)), (TABLES, counts), (END, b"")]))
+        self.assertEqual(self.folded("bad.spool"), FROZEN_STACKS)
+        self.assertIn("lost definitions",
+                      self.spconvert("bad.spool", "-o", "copy.spool", status=1).err)
+        self.assertFalse((self.dir / "copy.spool").exists())
+
+
 class DamagedSpools(Case):
     SAMPLES = 90_000
 
