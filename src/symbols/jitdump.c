@@ -2,9 +2,11 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "spool/model.h"
 
 #include <elf.h>
+#include <limits.h>
 #include <unistd.h>
 
 #define MAGIC 0x4A695444
@@ -218,15 +220,52 @@ const char *spc_jitdump_name(const spc_jitdump *dump)
     return dump->name;
 }
 
-/* V8's names end in " SCRIPT:LINE:COLUMN". Leaves dump->script terminated, and empty otherwise. */
-static spc_error *extract_script(spc_jitdump *dump)
+/*
+ * V8 in Node 24 frees a script's name before it writes it, so the first bytes are the allocator's.
+ * The rest, and its length, tell whether a line table has that script next.
+ */
+static bool is_next(spc_cursor table, const char *script, size_t length)
 {
-    const char *start = dump->is_from_v8 ? strrchr(dump->name, ' ') : NULL;
-    const char *end = start ? strrchr(start, ':') : NULL;
-    end = end ? memrchr(start, ':', (size_t)(end - start)) : NULL;
+    const uint8_t *bytes = spc_cursor_bytes(&table, length + 1);
+    size_t spoiled = SPC_MIN(V8_SPOILED_SIZE, length);
+    return bytes && !bytes[length] &&
+           memcmp(bytes + spoiled, script + spoiled, length - spoiled) == 0;
+}
+
+/*
+ * V8's names are "FUNCTION SCRIPT:LINE:COLUMN", and both may hold spaces. Then the first entry of
+ * the line table decides. Of a short name it has only the length, so that one must also be the only
+ * part that starts like a path.
+ */
+static const char *find_script(const char *name, const char *end, spc_cursor entries)
+{
+    const char *space = memchr(name, ' ', (size_t)(end - name)), *path = NULL;
+    if (space && !memchr(space + 1, ' ', (size_t)(end - space) - 1))
+        return space + 1;
+    spc_cursor_bytes(&entries, 16); /* The address, the line and the discriminator. */
+    size_t path_count = 0;
+    for (; space; space = memchr(space + 1, ' ', (size_t)(end - space) - 1)) {
+        const char *script = space + 1;
+        size_t length = (size_t)(end - script);
+        if (length > V8_SPOILED_SIZE && length < PATH_MAX && is_next(entries, script, length))
+            return script;
+        if (*script == '/' || spc_starts_with(script, "node:")) {
+            path = script;
+            path_count++;
+        }
+    }
+    return path_count == 1 && is_next(entries, path, (size_t)(end - path)) ? path : NULL;
+}
+
+/* Leaves dump->script terminated, and empty if the function's own script is not known. */
+static spc_error *extract_script(spc_jitdump *dump, spc_cursor entries)
+{
+    const char *end = dump->is_from_v8 ? strrchr(dump->name, ':') : NULL;
+    end = end ? memrchr(dump->name, ':', (size_t)(end - dump->name)) : NULL;
+    const char *script = end ? find_script(dump->name, end, entries) : NULL;
     dump->script.size = 0;
-    if (end)
-        spc_buffer_append(&dump->script, start + 1, (size_t)(end - start) - 1);
+    if (script)
+        spc_buffer_append(&dump->script, script, (size_t)(end - script));
     spc_buffer_byte(&dump->script, 0);
     return spc_buffer_check(&dump->script);
 }
@@ -239,23 +278,18 @@ static bool starts_like_a_path(const char *text)
     return strlen(text) > sizeof(uint64_t);
 }
 
-/*
- * V8 in Node 24 frees a script's name before it writes it, so the first bytes are the allocator's.
- * The rest tells whether it is the function's own script. Returns NULL for any other such name.
- */
+/* Restores a spoiled name if it is the function's own script's. Returns NULL for any other. */
 static const char *read_file_name(const spc_jitdump *dump, spc_cursor *table)
 {
     const char *script = (const char *)dump->script.data;
     spc_cursor as_script = *table;
-    const uint8_t *bytes = spc_cursor_bytes(&as_script, dump->script.size);
     const char *file = spc_cursor_string(table);
     if (!dump->is_from_v8 || strcmp(file, script) == 0 || starts_like_a_path(file))
         return file;
-    size_t spoiled = SPC_MIN(V8_SPOILED_SIZE, dump->script.size - 1);
-    if (!*script || !bytes ||
-        memcmp(bytes + spoiled, script + spoiled, dump->script.size - spoiled) != 0)
+    if (!*script || !is_next(as_script, script, dump->script.size - 1))
         return NULL;
     *table = as_script;
+    spc_cursor_bytes(table, dump->script.size);
     return script;
 }
 
@@ -264,9 +298,10 @@ static spc_error *parse_lines(spc_jitdump *dump, spc_cursor *table)
     const spc_jit_placement *load = &dump->loads.items[dump->loads.count - 1];
     if (spc_cursor_u64(table) != load->address)
         return NULL;
-    SPC_TRY(extract_script(dump));
+    uint64_t count = spc_cursor_u64(table);
+    SPC_TRY(extract_script(dump, *table));
     spc_jit_line entry = {.file = ""};
-    for (uint64_t count = spc_cursor_u64(table); count; count--) {
+    for (; count; count--) {
         uint64_t offset = spc_cursor_u64(table) - load->address - dump->line_bias;
         entry.line = spc_cursor_u32(table);
         spc_cursor_u32(table); /* The discriminator. */

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import struct
 import sys
 from pathlib import Path
 
@@ -129,6 +130,50 @@ class Ownership(NamingCase):
         self.assertNotIn(("at1", "compiled"), self.stacks())
         self.assertIn("another user", self.warnings("perf.data")["missing-jit-symbols"])
         self.assertEqual(self.stacks("--jit-dir", "/tmp"), {("at1", "compiled")})
+
+
+class Spaces(NamingCase):
+    """Functions and files may both have spaces in their names."""
+
+    def level(self, mapped):
+        recording = Recording()
+        recording.mmap(10, 0x10000, 0x1000, "//anon")
+        if mapped:
+            recording.mmap(10, 0x20000, 0x1000, mapped)
+        recording.sample(10, MS, [USER, 0x10004])
+        chain, = self.chains(None, recording.write(self.dir / "perf.data")).values()
+        return chain[0][:3]
+
+    def test_in_a_perf_map(self):
+        script = "JS:*get a b /my project/a.js:1:2"
+        for name, level in (script, (script, "", 0)), ("py::f:/a b/c.py", ("f", "/a b/c.py", 0)):
+            (self.dir / "perf-10.map").write_text(f"10000 100 {name}\n")
+            self.assertEqual(self.level(None), level)
+
+    def place_in_v8_dump(self, name, file):
+        """Like Node 24, this spoils the first 16 bytes of the line table's file names."""
+        spoiled = b"\xf0" * min(16, len(file)) + file.encode()[16:] + b"\0"
+        lines = struct.pack("<QQ", 0x10000, 2) + b"".join(
+            struct.pack("<QII", 0x10040 + offset, line, 0) + spoiled
+            for offset, line in ((0, 6), (4, 7)))
+        load = struct.pack("<II4Q", 10, 10, 0x10000, 0x10000, 8, 1) + name.encode() + bytes(9)
+        (self.dir / "jit-10.dump").write_bytes(
+            struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0xDEADBEEF, 10, 0, 0) + b"".join(
+                struct.pack("<IIQ", kind, 16 + len(body), 0) + body
+                for kind, body in ((2, lines), (0, load))))
+        return self.level("/gone/jit-10.dump")[1:]
+
+    def test_in_a_jitdump_of_v8(self):
+        long, short = "/home/me/work/my project/script.js", "/a b/c.js"
+        for function, script in (("f", long), ("", long), ("get a b", long), ("GET /api", long),
+                                 ("f", short), ("get a b", short), ("f", "/srv/the old one /b.js")):
+            with self.subTest(function=function, script=script):
+                self.assertEqual(self.place_in_v8_dump(f"JS:*{function} {script}:1:2", script),
+                                 (script, 7))
+
+    def test_a_script_that_cannot_be_told_is_left_out(self):
+        for function, script in ("f", "my a.js"), ("GET /api", "/a b/c.js"):
+            self.assertEqual(self.place_in_v8_dump(f"JS:*{function} {script}:1:2", script), ("", 0))
 
 
 class Runtimes(NamingCase):
