@@ -44,17 +44,26 @@ static const spc_section *code_section_of(const spc_binary *binary, const GElf_S
     return binary->type != ET_REL || strcmp(section->name, ".text") == 0 ? section : NULL;
 }
 
-static spc_error *add_symbols(spc_symtab *table, const spc_binary *binary, spc_cursor entries)
+static GElf_Sym read_symbol(const spc_binary *binary, spc_cursor *entries)
+{
+    GElf_Sym symbol = spc_read_elf_symbol(binary, entries);
+    if (binary->machine == EM_ARM && GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE)
+        symbol.st_value &= ~(uint64_t)1; /* The mark of Thumb code. */
+    return symbol;
+}
+
+/* Their names are those in table->names from `first_name` on. */
+static spc_error *add_symbols(spc_symtab *table, const spc_binary *binary, spc_cursor entries,
+                              size_t first_name)
 {
     size_t name_limit = SPC_MIN(table->names.size, SPC_SYMBOL_NAME_MASK);
     while (spc_cursor_left(&entries)) {
-        GElf_Sym symbol = spc_read_elf_symbol(binary, &entries);
-        if (binary->machine == EM_ARM && GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE)
-            symbol.st_value &= ~(uint64_t)1; /* The mark of Thumb code. */
+        GElf_Sym symbol = read_symbol(binary, &entries);
         const spc_section *section = code_section_of(binary, &symbol);
-        if (!section || entries.overrun || !symbol.st_name || symbol.st_name >= name_limit)
+        uint64_t name = (uint64_t)first_name + symbol.st_name;
+        if (!section || entries.overrun || !symbol.st_name || name >= name_limit)
             continue;
-        spc_span span = spc_span_make(symbol.st_value, symbol.st_size, symbol.st_name);
+        spc_span span = spc_span_make(symbol.st_value, symbol.st_size, (uint32_t)name);
         if (!span.size) {
             if (spc_is_assembler_label(spc_symtab_name(table, &span)))
                 continue;
@@ -107,24 +116,57 @@ static void thin_out(spc_symtab *table)
     table->symbols.count = last ? (size_t)(last - table->symbols.items) + 1 : 0;
 }
 
-static spc_error *build_symtab(void *index, void *context, size_t *size)
+/* Whether a function among the entries starts where none of the table's sorted symbols does. */
+static bool has_more(const spc_symtab *table, const spc_binary *binary, spc_cursor entries)
 {
-    spc_symtab *table = index;
-    const spc_binary *binary = context;
-    const spc_section *section = spc_binary_section_of_type(binary, SHT_SYMTAB);
-    table->is_complete = section != NULL;
-    if (!section && !(section = spc_binary_section_of_type(binary, SHT_DYNSYM)))
+    const spc_spans *known = &table->symbols;
+    while (spc_cursor_left(&entries)) {
+        GElf_Sym symbol = read_symbol(binary, &entries);
+        if (!code_section_of(binary, &symbol))
+            continue;
+        size_t rank = spc_spans_rank(known->items, known->count, symbol.st_value);
+        if (!rank || known->items[rank - 1].start != symbol.st_value)
+            return true;
+    }
+    return false;
+}
+
+static spc_error *merge(spc_symtab *table, const spc_binary *binary, const spc_section *section,
+                        spc_cursor entries)
+{
+    if (section->type == SHT_DYNSYM && !has_more(table, binary, entries))
         return NULL;
+    table->is_complete = section->type == SHT_SYMTAB;
     if (section->link >= binary->sections.count)
         return spc_fail(SPC_ERROR_CORRUPT, "its symbol table has no names");
+    if (table->names.size)
+        spc_buffer_byte(&table->names, 0);
+    size_t first_name = table->names.size;
     SPC_TRY(spc_section_read(binary, &binary->sections.items[section->link], &table->names));
+    SPC_TRY(add_symbols(table, binary, entries, first_name));
+    return spc_spans_sort(&table->symbols);
+}
+
+static spc_error *add_section(spc_symtab *table, const spc_binary *binary, uint32_t type)
+{
+    const spc_section *section = spc_binary_section_of_type(binary, type);
+    if (!section)
+        return NULL;
     spc_buffer entries = {0};
     spc_error *error = spc_section_read(binary, section, &entries);
     if (!error)
-        error = add_symbols(table, binary, spc_binary_cursor(binary, &entries));
+        error = merge(table, binary, section, spc_binary_cursor(binary, &entries));
     spc_buffer_free(&entries);
-    SPC_TRY(error);
-    SPC_TRY(spc_spans_sort(&table->symbols));
+    return error;
+}
+
+static spc_error *build_symtab(void *index, void *binary, size_t *size)
+{
+    spc_symtab *table = index;
+    SPC_TRY(add_section(table, binary, SHT_SYMTAB));
+    /* `strip --keep-symbol` leaves a .symtab that lacks even the exported functions. */
+    spc_error *error = add_section(table, binary, SHT_DYNSYM);
+    SPC_TRY(table->symbols.count ? spc_error_keep_fatal(error) : error);
     thin_out(table);
     *size = spc_spans_memory(&table->symbols) + table->names.size;
     return NULL;

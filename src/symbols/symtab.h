@@ -25,7 +25,7 @@ static inline const char *spc_symtab_name(const spc_symtab *table, const spc_spa
 /* The length of a name without its "@VERSION". */
 size_t spc_symbol_name_length(const char *name);
 
-/* .symtab, or else .dynsym. Of a kernel module, only the symbols in .text. */
+/* .symtab, with .dynsym if that has more. Of a kernel module, only the symbols in .text. */
 spc_error *spc_binary_symbols(spc_binary *binary, const spc_symtab **out);
 
 /* The symbols in .gnu_debugdata; empty without one. */

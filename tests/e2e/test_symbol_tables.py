@@ -150,6 +150,12 @@ class Choices(NamingCase):
         self.assert_mostly(stacks, "main", "outer")
         self.assert_nameless(recording)
 
+    def test_a_partial_symbol_table_does_not_hide_the_exported_names(self):
+        program = self.build("-rdynamic")
+        recording = self.sample_all_over(program, "main", "outer", "leaf")
+        self.objcopy("--strip-all", "--keep-symbol=leaf", program)
+        self.assertEqual(names_in(self.folded(recording)), {"main", "outer", "leaf"})
+
 
 class Vdso(NamingCase):
     def names(self, *addresses, **options):
