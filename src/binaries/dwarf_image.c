@@ -96,23 +96,48 @@ static spc_error *allocate(spc_dwarf_image *image, const spc_binary *binary)
     return NULL;
 }
 
+/* Adds one section with room for all that have the name, if any has. */
+static spc_error *add_joined(spc_dwarf_image *image, const spc_binary *binary, const char *name)
+{
+    const spc_section *part = spc_binary_section(binary, name);
+    if (!part)
+        return NULL;
+    uint64_t stored = 0;
+    size_t total = 0;
+    for (; part; part = spc_binary_next_section(binary, name, part)) {
+        size_t size;
+        SPC_TRY(spc_section_size(binary, part, &size));
+        stored += part->size;
+        if (stored > (uint64_t)binary->file->status.st_size || size > SIZE_MAX / 2 - total)
+            return spc_fail(SPC_ERROR_CORRUPT, "its %s sections overlap or are too large", name);
+        total += size;
+    }
+    return add_section(image, name, total);
+}
+
+static spc_error *unpack_joined(const spc_dwarf_image *image, const spc_section *whole)
+{
+    const spc_binary *binary = image->binary;
+    size_t used = 0, size;
+    for (const spc_section *part = NULL;
+         (part = spc_binary_next_section(binary, whole->name, part)); used += size) {
+        SPC_TRY(spc_section_size(binary, part, &size));
+        if (size > whole->size - used)
+            break;
+        SPC_TRY(spc_section_unpack(binary, part, image->bytes + whole->offset + used, size));
+    }
+    return used == whole->size ? NULL
+                               : spc_fail(SPC_ERROR_IO, "it changed while it was being read");
+}
+
 spc_error *spc_dwarf_image_init(spc_dwarf_image *image, const spc_binary *binary,
                                 const char *const *names)
 {
-    for (; *names; names++) {
-        const spc_section *source = spc_binary_section(binary, *names);
-        if (!source)
-            continue;
-        size_t size;
-        SPC_TRY(spc_section_size(binary, source, &size));
-        SPC_TRY(add_section(image, *names, size));
-    }
+    for (; *names; names++)
+        SPC_TRY(add_joined(image, binary, *names));
     SPC_TRY(allocate(image, binary));
-    for (size_t i = 0; i < image->section_count; i++) {
-        const spc_section *section = &image->sections[i];
-        SPC_TRY(spc_section_unpack(binary, spc_binary_section(binary, section->name),
-                                   image->bytes + section->offset, (size_t)section->size));
-    }
+    for (size_t i = 0; i < image->section_count; i++)
+        SPC_TRY(unpack_joined(image, &image->sections[i]));
     return NULL;
 }
 

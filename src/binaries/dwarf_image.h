@@ -18,7 +18,10 @@ typedef struct spc_dwarf_image {
     size_t section_count;
 } spc_dwarf_image;
 
-/* Fills a zeroed image with those of the static `names`, ended by NULL, that the binary has. */
+/*
+ * Fills a zeroed image with those of the static `names`, ended by NULL, that the binary has.
+ * Sections of one name are joined, as a linker would: gcc gives each type unit in a .dwo its own.
+ */
 spc_error *spc_dwarf_image_init(spc_dwarf_image *image, const spc_binary *binary,
                                 const char *const *names);
 

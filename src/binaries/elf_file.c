@@ -96,15 +96,23 @@ static bool has_contents(const spc_section *section)
     return section->type != SHT_NOBITS && section->size;
 }
 
-const spc_section *spc_binary_section(const spc_binary *binary, const char *name)
+const spc_section *spc_binary_next_section(const spc_binary *binary, const char *name,
+                                           const spc_section *after)
 {
     bool is_debug = spc_starts_with(name, ".debug_");
-    SPC_VEC_EACH (section, &binary->sections) {
+    for (size_t i = after ? (size_t)(after - binary->sections.items) + 1 : 0;
+         i < binary->sections.count; i++) {
+        const spc_section *section = &binary->sections.items[i];
         bool is_packed = is_debug && spc_starts_with(section->name, ".z");
         if (has_contents(section) && strcmp(section->name + 2 * is_packed, name + is_packed) == 0)
             return section;
     }
     return NULL;
+}
+
+const spc_section *spc_binary_section(const spc_binary *binary, const char *name)
+{
+    return spc_binary_next_section(binary, name, NULL);
 }
 
 const spc_section *spc_binary_section_of_type(const spc_binary *binary, uint32_t type)

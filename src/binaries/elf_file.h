@@ -56,6 +56,10 @@ void spc_elf_detach(int fd, Elf *elf);
 const spc_section *spc_binary_section(const spc_binary *binary, const char *name);
 const spc_section *spc_binary_section_of_type(const spc_binary *binary, uint32_t type);
 
+/* Like spc_binary_section(), among those that follow `after`; or among all, if that is NULL. */
+const spc_section *spc_binary_next_section(const spc_binary *binary, const char *name,
+                                           const spc_section *after);
+
 static inline bool spc_section_is_code(const spc_section *section)
 {
     return (section->flags & SHF_ALLOC) && (section->flags & SHF_EXECINSTR);

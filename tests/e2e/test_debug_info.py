@@ -66,6 +66,18 @@ class SplitDwarf(NamingCase):
                     program = self.build_split(version, compiler=compiler)
                     self.assert_full_detail(self.profile(program))
 
+    def test_type_units_in_sections_of_their_own(self):
+        for flags in ["-gdwarf-4"], ["-gdwarf-5"], ["-gdwarf-5", "-gz=zlib"]:
+            with self.subTest(flags):
+                self.compile("twins.cpp", "-c", "-gsplit-dwarf", "-fdebug-types-section",
+                             "-fno-ipa-icf", *flags, name="twins.o", compiler="g++")
+                self.run_program("g++", "twins.o", "-o", "twins")
+                recording = self.sample_all_over(self.dir / "twins", "longer_name")
+                self.assertNotIn("broken-debug-info", self.warnings(recording))
+                self.assertIn(("in_long", line_of("in in_long", "twins.cpp")),
+                              {(chain[-1].name, chain[-1].line)
+                               for chain in self.chains("twins", recording).values()})
+
     def test_a_package_of_several_units(self):
         for version, compiler, packer in ("4", "gcc", "dwp"), ("5", "clang", "llvm-dwp"):
             with self.subTest(packer):
