@@ -6,6 +6,7 @@ libinternal_la_SOURCES += \
 	src/symbols/demangle.c \
 	src/symbols/demangle.h \
 	src/symbols/dwarf_lines.c \
+	src/symbols/dwarf_rows.c \
 	src/symbols/dwarf_scopes.c \
 	src/symbols/dwarf_split.c \
 	src/symbols/dwarf_split_values.c \

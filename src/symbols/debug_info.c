@@ -242,7 +242,8 @@ static spc_error *look_up(void *context)
 
 static size_t memory_of(const spc_unit *unit)
 {
-    return spc_spans_memory(&unit->lines.rows) + unit->lines.arena.total +
+    return spc_spans_memory(&unit->lines.rows) + spc_spans_memory(&unit->lines.sequences) +
+           unit->lines.row_ends.capacity * sizeof(size_t) + unit->lines.arena.total +
            spc_spans_memory(&unit->outer.functions) + spc_spans_memory(&unit->nested.functions);
 }
 

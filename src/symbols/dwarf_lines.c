@@ -1,4 +1,4 @@
-/* Files and lines. A unit's table is copied out of libdw, to outlive the handle. */
+/* Files and lines. A unit's file names are copied out of libdw, to outlive the handle. */
 #include "base/text.h"
 #include "symbols/dwarf_unit.h"
 
@@ -37,42 +37,23 @@ static spc_error *add_file(spc_unit_lookup *lookup, const char *folder, const ch
     return copy ? SPC_VEC_PUSH(&table->files, copy) : spc_no_memory();
 }
 
-static spc_error *add_row(spc_line_table *table, Dwarf_Line *line)
-{
-    Dwarf_Addr address;
-    Dwarf_Files *files;
-    size_t file;
-    int number;
-    bool is_end;
-    if (dwarf_lineaddr(line, &address) != 0 || dwarf_lineno(line, &number) != 0 ||
-        dwarf_lineendsequence(line, &is_end) != 0)
-        return spc_dwarf_failure("line table");
-    if (is_end || dwarf_line_file(line, &files, &file) != 0)
-        file = SPC_NONE;
-    spc_span row = {address, (uint32_t)SPC_MAX(number, 0), (uint32_t)file};
-    if (table->rows.count && table->rows.items[table->rows.count - 1].start == address)
-        table->rows.count--;
-    return SPC_VEC_PUSH(&table->rows, row);
-}
-
 spc_error *spc_unit_read_lines(spc_unit_lookup *lookup)
 {
     spc_line_table *table = &lookup->unit->lines;
     if (table->is_read || !dwarf_hasattr(&lookup->die, DW_AT_stmt_list))
         return NULL;
     spc_line_table_free(table);
-    Dwarf_Lines *lines;
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
     Dwarf_Files *files;
-    size_t line_count, file_count;
-    if (dwarf_getsrclines(&lookup->die, &lines, &line_count) != 0 ||
+    size_t file_count;
+    if (dwarf_formudata(dwarf_attr(&lookup->die, DW_AT_stmt_list, &attribute), &offset) != 0 ||
         dwarf_getsrcfiles(&lookup->die, &files, &file_count) != 0)
         return spc_dwarf_failure("line table");
-    Dwarf_Attribute attribute;
     const char *folder = dwarf_formstring(dwarf_attr(&lookup->die, DW_AT_comp_dir, &attribute));
     for (size_t i = 0; i < file_count; i++)
         SPC_TRY(add_file(lookup, folder, dwarf_filesrc(files, i, NULL, NULL)));
-    for (size_t i = 0; i < line_count; i++)
-        SPC_TRY(add_row(table, dwarf_onesrcline(lines, i)));
+    SPC_TRY(spc_line_table_read_rows(table, lookup->image, offset));
     table->is_read = true;
     return NULL;
 }
@@ -80,6 +61,8 @@ spc_error *spc_unit_read_lines(spc_unit_lookup *lookup)
 void spc_line_table_free(spc_line_table *table)
 {
     SPC_VEC_FREE(&table->rows);
+    SPC_VEC_FREE(&table->row_ends);
+    SPC_VEC_FREE(&table->sequences);
     SPC_VEC_FREE(&table->files);
     spc_arena_free(&table->arena);
     table->is_read = false;
@@ -92,19 +75,28 @@ static spc_site_level place_at(const spc_line_table *table, uint32_t file, uint3
     return (spc_site_level){.file = name, .line = name ? line : 0};
 }
 
-static spc_site_level place_of(const spc_unit *unit, uint64_t address)
+/* The sequence must hold the address. */
+static const spc_span *row_at(const spc_line_table *table, const spc_span *sequence,
+                              uint64_t address)
 {
-    const spc_spans *rows = &unit->lines.rows;
-    size_t rank = spc_spans_rank(rows->items, rows->count, address);
-    if (!rank || rows->items[rank - 1].start < unit->outer.discarded_end)
+    size_t first = sequence->value ? table->row_ends.items[sequence->value - 1] : 0;
+    const spc_span *rows = table->rows.items + first;
+    return rows + spc_spans_rank(rows, table->row_ends.items[sequence->value] - first, address) - 1;
+}
+
+static spc_site_level place_of(const spc_line_table *table, uint64_t address)
+{
+    const spc_span *sequence = table->is_read ? spc_spans_find(&table->sequences, address) : NULL;
+    if (!sequence)
         return (spc_site_level){0};
-    return place_at(&unit->lines, rows->items[rank - 1].value, rows->items[rank - 1].size);
+    const spc_span *row = row_at(table, sequence, address);
+    return place_at(table, row->value, row->size);
 }
 
 static spc_error *set_levels(spc_unit_lookup *lookup, spc_site *site, uint32_t innermost)
 {
     const struct spc_scope *scopes = lookup->scopes.items;
-    spc_site_level place = place_of(lookup->unit, site->address);
+    spc_site_level place = place_of(&lookup->unit->lines, site->address);
     if (innermost == SPC_NONE && !place.file)
         return NULL;
     size_t count =

@@ -40,13 +40,9 @@ spc_error *spc_unit_ranges(spc_unit_lookup *lookup, Dwarf_Die *die)
     SPC_TRY(lookup->is_split ? spc_split_ranges(&lookup->split, die, ranges)
                              : read_ranges(die, ranges));
     size_t kept = 0;
-    lookup->discarded_end = 0;
-    SPC_VEC_EACH (range, ranges) {
-        if (range->start < binary->code_start)
-            lookup->discarded_end = SPC_MAX(lookup->discarded_end, range->start + range->size);
-        else if (range->start < binary->code_end)
+    SPC_VEC_EACH (range, ranges)
+        if (range->start >= binary->code_start && range->start < binary->code_end)
             ranges->items[kept++] = *range;
-    }
     ranges->count = kept;
     return NULL;
 }
@@ -77,7 +73,6 @@ static spc_error *add_function(spc_unit_lookup *lookup, Dwarf_Die *die, spc_func
         return NULL;
     Dwarf_Off distance = dwarf_dieoffset(die) - dwarf_dieoffset(&lookup->root);
     SPC_TRY(spc_unit_ranges(lookup, die));
-    index->discarded_end = SPC_MAX(index->discarded_end, lookup->discarded_end);
     SPC_VEC_EACH (range, &lookup->ranges)
         if (distance <= UINT32_MAX)
             SPC_TRY(SPC_VEC_PUSH(&index->functions,

@@ -10,8 +10,10 @@
 
 typedef struct spc_line_table {
     bool is_read;
-    /* In `size` a line, in `value` a file or SPC_NONE. A row holds until the next. */
+    /* In `size` a line, in `value` a file. A row holds until the next of its sequence. */
     spc_spans rows;
+    SPC_VEC(size_t) row_ends;    /* Of each sequence. Its rows follow those of the one before. */
+    spc_spans sequences;         /* Sorted. The value is an index of row_ends. */
     SPC_VEC(const char *) files; /* An entry may be NULL. */
     spc_arena arena;
 } spc_line_table;
@@ -19,11 +21,6 @@ typedef struct spc_line_table {
 typedef struct spc_function_index {
     bool is_read;
     spc_spans functions; /* The value is the DIE's distance from the unit's. */
-    /*
-     * Linkers move the functions that they discard to address 0, lines and all. Up to here, those
-     * lines are mixed with the real ones.
-     */
-    uint64_t discarded_end;
 } spc_function_index;
 
 typedef struct spc_unit {
@@ -64,7 +61,6 @@ typedef struct spc_unit_lookup {
 
     /* Scratch space, kept here since libdw may abandon the work. */
     spc_spans ranges;
-    uint64_t discarded_end; /* Of the ranges that were left out of those. */
     SPC_VEC(struct spc_scope) scopes;
     SPC_VEC(uint32_t) innermost; /* A scope for each address, or SPC_NONE. */
     spc_buffer path;
@@ -102,6 +98,10 @@ spc_error *spc_split_ranges(const spc_split_unit *split, Dwarf_Die *die, spc_spa
 /* Fills unit->lines. */
 spc_error *spc_unit_read_lines(spc_unit_lookup *lookup);
 void spc_line_table_free(spc_line_table *table);
+
+/* Fills an empty table's rows and sequences from the program at that offset of .debug_line. */
+spc_error *spc_line_table_read_rows(spc_line_table *table, const spc_dwarf_image *image,
+                                    uint64_t offset);
 
 /* Fills lookup->scopes and lookup->innermost. */
 spc_error *spc_unit_find_scopes(spc_unit_lookup *lookup);

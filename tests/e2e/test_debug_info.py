@@ -52,6 +52,20 @@ class Producers(NamingCase):
         self.assertLess(max(level.line for level in levels if level.name != "main"),
                         line_of("void discarded"))
 
+    def test_discarded_code_changes_no_line_of_the_code_that_it_overlaps(self):
+        for linker in "bfd", "gold", "lld":
+            with self.subTest(linker):
+                results = []
+                for flags in [], ["-DDISCARDED"]:
+                    program = self.build("-O0", "-ffunction-sections", "-Wl,--gc-sections",
+                                         f"-fuse-ld={linker}", *flags, source="twins.cpp",
+                                         name="twins", compiler="g++")
+                    chains = self.chains("twins", self.sample_all_over(program, "longer_name"))
+                    results.append([chains[address] for address in sorted(chains)])
+                self.assertEqual(results[1], results[0])
+                self.assertIn(line_of("in in_long", "twins.cpp"),
+                              {chain[-1].line for chain in results[0]})
+
 
 class SplitDwarf(NamingCase):
     def build_split(self, *flags, compiler="gcc"):

@@ -1,4 +1,7 @@
-/* twins: two functions with the same code, from different lines and inline functions. */
+/* twins: two functions with the same code, from different lines and inline functions.
+ *
+ * -DDISCARDED adds a large lambda for the linker to throw away.
+ */
 struct Count {
     long value;
 };
@@ -34,3 +37,11 @@ int main(int count, char **)
     longer_name(count);
     b(count);
 }
+
+#ifdef DISCARDED
+#define TIMES_8(x) x x x x x x x x
+void discarded()
+{
+    []() { TIMES_8(TIMES_8(TIMES_8(in_b(1);))) }();
+}
+#endif
