@@ -13,6 +13,8 @@ libinternal_la_SOURCES += \
 	src/symbols/dwarf_unit.h \
 	src/symbols/elf_names.c \
 	src/symbols/fdes.c \
+	src/symbols/folding.c \
+	src/symbols/folding.h \
 	src/symbols/interrupts.c \
 	src/symbols/interrupts.h \
 	src/symbols/jitdump.c \

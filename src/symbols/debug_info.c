@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "symbols/dwarf_unit.h"
+#include "symbols/folding.h"
 
 #include <dwarf.h>
 #include <stdatomic.h>
@@ -11,6 +12,7 @@ struct unit_index {
     SPC_VEC(spc_unit) units; /* Those that have code. */
     spc_spans ranges;        /* The value is a unit. */
     bool is_cut_short;
+    bool may_be_folded; /* By the linker, which left ranges outside the code or on each other. */
 };
 
 struct task {
@@ -92,7 +94,12 @@ static spc_error *list_units(void *context)
         at = next;
     }
     indexing->index->is_cut_short |= result < 0;
-    return spc_spans_sort(&indexing->index->ranges);
+    spc_spans *ranges = &indexing->index->ranges;
+    SPC_TRY(spc_spans_sort(ranges));
+    indexing->index->may_be_folded = indexing->lookup.saw_discarded;
+    for (size_t i = 1; i < ranges->count; i++)
+        indexing->index->may_be_folded |= ranges->items[i - 1].start == ranges->items[i].start;
+    return NULL;
 }
 
 static spc_error *build_index(void *data, void *context, size_t *size)
@@ -303,6 +310,10 @@ static spc_error *run_tasks(struct crew *crew, spc_naming *namings, size_t count
         (*task)->problem = NULL;
         SPC_TRY(blame((*task)->debug->naming, problem));
     }
+    for (size_t i = 0; i < count; i++)
+        if (namings[i].debug && namings[i].debug->index)
+            SPC_TRY(
+                spc_settle_folded_functions(&namings[i], namings[i].debug->index->may_be_folded));
     return NULL;
 }
 

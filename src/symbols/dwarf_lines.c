@@ -90,7 +90,18 @@ static spc_site_level place_of(const spc_line_table *table, uint64_t address)
     if (!sequence)
         return (spc_site_level){0};
     const spc_span *row = row_at(table, sequence, address);
-    return place_at(table, row->value, row->size);
+    spc_site_level place = place_at(table, row->value, row->size);
+    /* Functions that were folded into one each keep a sequence, and nothing tells whose it is. */
+    const spc_span *end = table->sequences.items + table->sequences.count;
+    for (const spc_span *twin = sequence + 1; twin < end && twin->start == sequence->start;
+         twin++) {
+        const spc_span *other = spc_span_holds(twin, address) ? row_at(table, twin, address) : row;
+        if (other->value != row->value)
+            return (spc_site_level){0};
+        if (other->size != row->size)
+            place.line = 0;
+    }
+    return place;
 }
 
 static spc_error *set_levels(spc_unit_lookup *lookup, spc_site *site, uint32_t innermost)

@@ -27,8 +27,7 @@ static spc_error *read_ranges(Dwarf_Die *die, spc_spans *ranges)
     Dwarf_Addr base, start, end;
     ptrdiff_t at = 0;
     while ((at = dwarf_ranges(die, at, &base, &start, &end)) > 0)
-        if (start < end)
-            SPC_TRY(SPC_VEC_PUSH(ranges, spc_span_make(start, end - start, 0)));
+        SPC_TRY(SPC_VEC_PUSH(ranges, spc_span_make(start, start < end ? end - start : 0, 0)));
     return check_walk(at < 0 ? -1 : 0);
 }
 
@@ -40,9 +39,12 @@ spc_error *spc_unit_ranges(spc_unit_lookup *lookup, Dwarf_Die *die)
     SPC_TRY(lookup->is_split ? spc_split_ranges(&lookup->split, die, ranges)
                              : read_ranges(die, ranges));
     size_t kept = 0;
-    SPC_VEC_EACH (range, ranges)
-        if (range->start >= binary->code_start && range->start < binary->code_end)
+    SPC_VEC_EACH (range, ranges) {
+        if (range->start < binary->code_start || range->start > binary->code_end)
+            lookup->saw_discarded = true;
+        else if (range->size && range->start < binary->code_end)
             ranges->items[kept++] = *range;
+    }
     ranges->count = kept;
     return NULL;
 }

@@ -61,6 +61,7 @@ typedef struct spc_unit_lookup {
 
     /* Scratch space, kept here since libdw may abandon the work. */
     spc_spans ranges;
+    bool saw_discarded; /* Some range was left out of those, at any time. */
     SPC_VEC(struct spc_scope) scopes;
     SPC_VEC(uint32_t) innermost; /* A scope for each address, or SPC_NONE. */
     spc_buffer path;

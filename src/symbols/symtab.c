@@ -94,7 +94,7 @@ static bool is_better(const spc_symtab *table, const spc_span *symbol, const spc
 }
 
 /* Keeps the best name of each address, and drops labels that lie inside a function. */
-static void thin_out(spc_symtab *table)
+static spc_error *thin_out(spc_symtab *table)
 {
     spc_span *last = NULL;
     uint64_t functions_end = 0;
@@ -104,8 +104,13 @@ static void thin_out(spc_symtab *table)
         else if (symbol->start < functions_end)
             continue;
         if (last && last->start == symbol->start) {
-            if (is_better(table, symbol, last))
+            spc_span worse = *symbol;
+            if (is_better(table, symbol, last)) {
+                worse = *last;
                 *last = *symbol;
+            }
+            if (!(worse.value & SPC_SYMBOL_UNSIZED))
+                SPC_TRY(SPC_VEC_PUSH(&table->aliases, worse));
             continue;
         }
         if (last && (last->value & SPC_SYMBOL_UNSIZED))
@@ -114,6 +119,7 @@ static void thin_out(spc_symtab *table)
         *last = *symbol;
     }
     table->symbols.count = last ? (size_t)(last - table->symbols.items) + 1 : 0;
+    return NULL;
 }
 
 /* Whether a function among the entries starts where none of the table's sorted symbols does. */
@@ -167,8 +173,9 @@ static spc_error *build_symtab(void *index, void *binary, size_t *size)
     /* `strip --keep-symbol` leaves a .symtab that lacks even the exported functions. */
     spc_error *error = add_section(table, binary, SHT_DYNSYM);
     SPC_TRY(table->symbols.count ? spc_error_keep_fatal(error) : error);
-    thin_out(table);
-    *size = spc_spans_memory(&table->symbols) + table->names.size;
+    SPC_TRY(thin_out(table));
+    *size =
+        spc_spans_memory(&table->symbols) + spc_spans_memory(&table->aliases) + table->names.size;
     return NULL;
 }
 
@@ -176,6 +183,7 @@ static void destroy_symtab(void *index)
 {
     spc_symtab *table = index;
     SPC_VEC_FREE(&table->symbols);
+    SPC_VEC_FREE(&table->aliases);
     spc_buffer_free(&table->names);
     free(table);
 }

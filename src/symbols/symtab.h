@@ -13,6 +13,7 @@
 
 typedef struct spc_symtab {
     spc_spans symbols; /* One for each address. */
+    spc_spans aliases; /* The others that have a size, sorted. */
     spc_buffer names;
     bool is_complete; /* It has local functions too. */
 } spc_symtab;

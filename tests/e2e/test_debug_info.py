@@ -67,6 +67,60 @@ class Producers(NamingCase):
                               {chain[-1].line for chain in results[0]})
 
 
+class Aliases(NamingCase):
+    def test_folded_functions_never_lend_each_other_inline_frames_or_lines(self):
+        border = line_of("void in_b", "twins.cpp")
+        for linker in "gold", "lld", "mold":
+            with self.subTest(linker):
+                program = self.build("-fno-ipa-icf", "-ffunction-sections", f"-fuse-ld={linker}",
+                                     "-Wl,--icf=all", source="twins.cpp", name="twins",
+                                     compiler="g++")
+                self.assertEqual(self.address_of("b", program),
+                                 self.address_of("longer_name", program))
+                chains = self.chains("twins", self.sample_all_over(program, "b")).values()
+                self.assertIn({tuple(level.name for level in chain) for chain in chains},
+                              [{("b",), ("b", "in_b")},
+                               {("longer_name",), ("longer_name", "in_long")}])
+                for chain in chains:
+                    sides = {level.line >= border for level in chain if level.line}
+                    self.assertLessEqual(sides, {chain[0].name == "b"}, chain)
+
+    def chains_with_symbols(self, name, *symbols, exported=False):
+        """DWARF calls longer_name by that name, and the symbol table by the others."""
+        self.compile("twins.cpp", "-S", "-fno-ipa-icf", f"-Dlonger_name={name}", name="twins.s",
+                     compiler="g++")
+        with open(self.dir / "twins.s", "a") as assembly:
+            for symbol in sorted(set(symbols) - {name}):
+                assembly.write(f".globl {symbol}\n.set {symbol}, {name}\n")
+        self.run_program("g++", "twins.s", "-o", "twins")
+        recording = self.sample_all_over(self.dir / "twins", name)
+        if name not in symbols:
+            self.objcopy("--strip-symbol", name, "twins")
+        if not exported:
+            self.objcopy("--keep-global-symbol=main", "twins")
+        chains = self.chains("twins", recording, "--no-demangle").values()
+        return {tuple(level.name for level in chain) for chain in chains}
+
+    def test_merged_functions_are_named_by_the_one_that_dwarf_describes(self):
+        for name, other, clone in ("_ZN3Box3putEl", "_ZN3Bag3putEl", ""), ("put", "f", ".isra.0"):
+            with self.subTest(name):
+                self.assertEqual(self.chains_with_symbols(name, name + clone, other),
+                                 {(name + clone,), (name + clone, "in_long")})
+
+    def test_merged_functions_that_dwarf_cannot_tell_apart_have_no_inline_frames(self):
+        self.assertEqual(self.chains_with_symbols("fill", "one", "other"), {("one",)})
+        self.assertEqual(self.chains_with_symbols("fill", "one"), {("one",), ("one", "in_long")})
+
+    def test_other_names_for_one_function_read_as_they_do_without_dwarf(self):
+        for name, alias in (("__libc_fill", "fill"), ("_IO_new_fill", "fill"),
+                            ("__move_fast", "__copy_fast"), ("_ZN3BoxC2El", "_ZN3BoxC1El")):
+            with self.subTest(name):
+                self.assertEqual(self.chains_with_symbols(name, name, alias),
+                                 {(alias,), (alias, "in_long")})
+        self.assertEqual(self.chains_with_symbols("fill", "fill", "put", exported=True),
+                         {("put",), ("put", "in_long")})
+
+
 class SplitDwarf(NamingCase):
     def build_split(self, *flags, compiler="gcc"):
         self.compile("spin.c", "-c", "-gsplit-dwarf", *flags, name="spin.o", compiler=compiler)
