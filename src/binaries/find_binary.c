@@ -141,14 +141,6 @@ spc_error *spc_search_binary(spc_finder *finder, const spc_module_def *module, s
 {
     spc_wanted wanted = {module, located, SPC_PLACE_CHOSEN};
     spc_search search = {finder, &finder->arena, judge, &wanted};
-    spc_module_def without_id = *module;
-    without_id.build_id = (spc_build_id){0};
-    bool is_borrowed = false;
-    if (module->kind == SPC_MODULE_FILE)
-        SPC_TRY(spc_match_has_borrowed_id(&search, module, &is_borrowed));
-    if (is_borrowed)
-        wanted.module = module = &without_id;
-
     if (module->kind == SPC_MODULE_VDSO)
         search_for_vdso(&search, module);
     else if (module->kind == SPC_MODULE_KERNEL)

@@ -49,6 +49,14 @@ void spc_finder_destroy(spc_finder *finder);
 spc_error *spc_finder_binary(spc_finder *finder, uint32_t id, const spc_module_def *module,
                              spc_binary **out);
 
+/*
+ * Says whether the build id that perf listed for a FILE module's path is that of another file than
+ * the mapped one. perf reads the ids when it ends, from whatever has the path by then: that may
+ * have replaced the mapped file, or have stood outside its container.
+ */
+spc_error *spc_finder_is_borrowed_id(spc_finder *finder, const spc_module_def *module,
+                                     const spc_build_id *listed, bool *out);
+
 /* Opens the jitdump that was mapped from `path`; gives -1 when none is found. */
 spc_error *spc_finder_open_jitdump(spc_finder *finder, const char *path, int *fd);
 

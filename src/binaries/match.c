@@ -57,22 +57,24 @@ static bool is_mapped_inode(const spc_module_def *module, const spc_cached_file 
     return has_inode_number(module, file) && !has_other_generation(module, file);
 }
 
-spc_error *spc_match_has_borrowed_id(spc_search *search, const spc_module_def *module, bool *out)
+spc_error *spc_finder_is_borrowed_id(spc_finder *finder, const spc_module_def *module,
+                                     const spc_build_id *listed, bool *out)
 {
-    const spc_finder *finder = search->finder;
     struct stat status;
     *out = false;
-    if (!module->build_id.size || !module->inode || *module->path != '/' ||
-        !spc_host_recorded(finder->recording) || stat(module->path, &status) != 0 ||
-        !S_ISREG(status.st_mode))
+    if (!module->inode || *module->path != '/' || !spc_host_recorded(finder->recording) ||
+        stat(module->path, &status) != 0 || !S_ISREG(status.st_mode))
         return NULL;
     /* One that came after the recording has the id because it was built or installed again. */
     if (spc_origin_predates(finder->origin, status.st_ctim))
         return NULL;
+    spc_cached_file *file;
+    SPC_TRY(spc_search_open(&(spc_search){finder}, module->path, &status, &file));
+    if (is_mapped_inode(module, file))
+        return NULL;
     spc_binary *binary;
-    spc_error *error = spc_search_open_binary(search, module->path, &status, &binary);
-    *out = !error && spc_build_id_matches(&module->build_id, &binary->build_id) &&
-           !is_mapped_inode(module, binary->file);
+    spc_error *error = spc_binary_of(file, &binary);
+    *out = !error && spc_build_id_matches(listed, &binary->build_id);
     return spc_error_keep_fatal(error);
 }
 

@@ -21,13 +21,6 @@ typedef struct spc_wanted {
     const char *mismatch;               /* Why the first file that is another was refused. */
 } spc_wanted;
 
-/*
- * Unless a mapping brought its own build id, and so no inode, perf took the id from the file that
- * had the path when it ended. Says whether that was not the mapped file: it may have replaced it,
- * or have stood outside its container. Such an id says nothing about the module.
- */
-spc_error *spc_match_has_borrowed_id(spc_search *search, const spc_module_def *module, bool *out);
-
 /* Takes a binary for the wanted one if it may be that, and then mostly ends the search. */
 spc_error *spc_match_consider(spc_search *search, spc_binary *binary);
 

@@ -79,6 +79,16 @@ static void write_range(spc_buffer *out, const spc_module_def *module,
         spc_proto_nonzero(out, MAPPING_OFFSET, start - bias_of(module));
 }
 
+/*
+ * pprof names a mapping without functions from the file at its path, and has only a build id to
+ * check that by. Where that file is known to be another, our offsets must pass for functions.
+ */
+static bool would_be_misnamed(const spc_view *view, uint32_t module)
+{
+    const spc_module_status *status = &view->model->module_statuses.items[module];
+    return status->match == SPC_MATCH_MISMATCH && !spc_view_build_id(view, module)->size;
+}
+
 static void write_mapping(spc_pprof *profile, uint32_t index)
 {
     const spc_module_def *module = &profile->view->model->modules.items[index];
@@ -92,7 +102,8 @@ static void write_mapping(spc_pprof *profile, uint32_t index)
     write_range(out, module, mapping);
     spc_proto_nonzero(out, MAPPING_FILE, spc_pprof_string(profile, module->path));
     spc_proto_nonzero(out, MAPPING_BUILD_ID, spc_pprof_string(profile, digits));
-    spc_proto_nonzero(out, MAPPING_HAS_FUNCTIONS, mapping->has_functions);
+    spc_proto_nonzero(out, MAPPING_HAS_FUNCTIONS,
+                      mapping->has_functions || would_be_misnamed(profile->view, index));
     spc_proto_nonzero(out, MAPPING_HAS_FILES, mapping->has_files);
     spc_proto_nonzero(out, MAPPING_HAS_LINES, mapping->has_lines);
     spc_proto_nonzero(out, MAPPING_HAS_INLINES, mapping->has_inlines);

@@ -118,9 +118,9 @@ static spc_error *anonymous_module(spc_import *import, const spc_object *object,
 }
 
 /* Looked up late, since a pipe names a file's build id only before the first sample in it. */
-static void add_build_id(const spc_features *features, const spc_object *object,
-                         spc_module_def *def)
+static spc_error *add_build_id(spc_import *import, const spc_object *object, spc_module_def *def)
 {
+    const spc_features *features = &import->session.features;
     const spc_build_id *listed = NULL;
     if (def->kind == SPC_MODULE_KERNEL)
         listed = &features->kernel_build_id;
@@ -130,29 +130,33 @@ static void add_build_id(const spc_features *features, const spc_object *object,
     bool lists_another = def->word_size == 4 && strstr(features->recording.architecture, "64");
     if (!listed && !lists_another)
         listed = spc_features_build_id(features, object->recorded_path);
-    if (listed && !def->build_id.size)
+    if (!listed || def->build_id.size)
+        return NULL;
+    bool is_borrowed = false;
+    if (def->kind == SPC_MODULE_FILE)
+        SPC_TRY(spc_finder_is_borrowed_id(import->finder, def, listed, &is_borrowed));
+    if (!is_borrowed)
         def->build_id = *listed;
+    return NULL;
 }
 
-static const spc_module_def *complete_def(spc_import *import, const spc_object *object,
-                                          spc_module_def *def)
+static spc_error *define_module(spc_import *import, spc_object *object)
 {
-    *def = object->def;
-    add_build_id(&import->session.features, object, def);
-    def->inherited_from = SPC_NONE;
-    if (!def->reference_symbol)
-        def->reference_symbol = "";
-    return def;
+    spc_module_def def = object->def;
+    SPC_TRY(add_build_id(import, object, &def));
+    def.inherited_from = SPC_NONE;
+    if (!def.reference_symbol)
+        def.reference_symbol = "";
+    object->defined_id = def.build_id;
+    return spc_write_module(import->writer, &def, &object->module);
 }
 
 spc_error *spc_module_of(spc_import *import, spc_object *object, spc_image *image, uint32_t *out)
 {
     if (object->def.kind == SPC_MODULE_ANONYMOUS)
         return anonymous_module(import, object, image, out);
-    spc_module_def def;
-    if (object->module == SPC_NONE)
-        SPC_TRY(
-            spc_write_module(import->writer, complete_def(import, object, &def), &object->module));
+    if (SPC_UNLIKELY(object->module == SPC_NONE))
+        SPC_TRY(define_module(import, object));
     *out = object->module;
     return NULL;
 }
@@ -161,10 +165,10 @@ spc_error *spc_object_binary(spc_import *import, spc_object *object, spc_binary 
 {
     if (!object->was_sought && object->def.kind <= SPC_MODULE_VDSO) {
         uint32_t module;
-        spc_module_def def;
         SPC_TRY(spc_module_of(import, object, NULL, &module));
-        SPC_TRY(spc_finder_binary(import->finder, module, complete_def(import, object, &def),
-                                  &object->binary));
+        spc_module_def def = object->def;
+        def.build_id = object->defined_id;
+        SPC_TRY(spc_finder_binary(import->finder, module, &def, &object->binary));
         object->was_sought = true;
     }
     *out = object->binary;

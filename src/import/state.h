@@ -18,6 +18,7 @@ typedef struct spc_object {
     spc_module_def def;
     const char *recorded_path; /* As the table of build ids spells it. */
     uint32_t module;           /* SPC_NONE until it is in the spool. */
+    spc_build_id defined_id;   /* The one that it has there. */
     bool was_sought;
     bool is_mapped_as_code;
     spc_binary *binary;

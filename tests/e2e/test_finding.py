@@ -9,6 +9,7 @@ import time
 from harness import need
 from naming import CHAIN, UNWIND, NamingCase
 from synth import MS, USER, Recording
+from viewers import Pprof
 
 A_FILE_TIME_STEP = 0.05
 
@@ -47,6 +48,10 @@ class ByBuildId(NamingCase):
         (self.dir / "kept").mkdir()
         (self.dir / "first").rename(self.dir / "kept" / "spin")
         self.assert_mostly(self.folded(recording, "--debug-dir", "kept"), "leaf", "mix")
+
+    def test_pprof_does_not_take_names_from_the_replacement_either(self):
+        self.spconvert(self.record_replacing("true"), "-o", "x.pb.gz")
+        self.assertRegex(Pprof(self, "x.pb.gz").hottest(), r"^spin\+0x")
 
     def test_of_two_builds_that_ran_from_one_path_only_the_listed_one_is_named(self):
         binaries = self.report(self.record_replacing("./spin"))["binaries"]
