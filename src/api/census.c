@@ -15,6 +15,7 @@ struct links {
 struct walk {
     const spc_view *view;
     spc_census *census;
+    const uint64_t *node_samples;
     struct links *links;
     uint32_t *module_depths; /* These count frames on the path to the current node. */
     uint32_t depth, named_depth, user_depth;
@@ -64,8 +65,9 @@ static bool is_unmapped(const spc_view *view, uint32_t node)
 static void enter(struct walk *walk, uint32_t node)
 {
     cross(walk, node, 1);
-    uint64_t samples = walk->view->node_samples[node];
+    uint64_t samples = walk->node_samples[node];
     walk->samples += samples;
+    walk->census->stackless += walk->depth ? 0 : samples;
     walk->census->frames += samples * walk->depth;
     walk->census->named_frames += samples * walk->named_depth;
     walk->census->user_samples += walk->user_depth > 0 ? samples : 0;
@@ -85,12 +87,14 @@ static uint32_t leave(struct walk *walk, uint32_t node)
 }
 
 /* Links the nodes that lead to a sample, and returns the first root. */
-static uint32_t link_nodes(const spc_view *view, struct links *links)
+static uint32_t link_nodes(const struct walk *walk)
 {
+    const spc_view *view = walk->view;
+    struct links *links = walk->links;
     uint32_t first_root = SPC_NONE;
     memset(links, 0xff, view->node_count * sizeof *links);
     for (size_t node = view->node_count; node-- > 0;) {
-        if (!view->node_samples[node] && links[node].first_child == SPC_NONE)
+        if (!walk->node_samples[node] && links[node].first_child == SPC_NONE)
             continue;
         uint32_t parent = view->nodes[node].parent;
         uint32_t *first = parent == SPC_NONE ? &first_root : &links[parent].first_child;
@@ -100,22 +104,59 @@ static uint32_t link_nodes(const spc_view *view, struct links *links)
     return first_root;
 }
 
-spc_error *spc_census_take(const spc_view *view, spc_arena *arena, spc_census *out)
+static spc_error *walk_stacks(const spc_view *view, const uint64_t *node_samples, spc_arena *arena,
+                              spc_census *out)
 {
     size_t module_count = view->model->modules.count;
-    *out = (spc_census){.modules = spc_arena_alloc(arena, module_count, sizeof *out->modules)};
-    struct walk walk = {.view = view, .census = out};
+    out->modules = spc_arena_alloc(arena, module_count, sizeof *out->modules);
+    struct walk walk = {view, out, node_samples};
     walk.module_depths = spc_arena_alloc(arena, module_count, sizeof *walk.module_depths);
     if (!out->modules || !walk.module_depths)
         return spc_no_memory();
     walk.links = reallocarray(NULL, view->node_count + 1, sizeof *walk.links);
     if (!walk.links)
         return spc_no_memory();
-    for (uint32_t node = link_nodes(view, walk.links); node != SPC_NONE;) {
+    for (uint32_t node = link_nodes(&walk); node != SPC_NONE;) {
         enter(&walk, node);
         uint32_t child = walk.links[node].first_child;
         node = child != SPC_NONE ? child : leave(&walk, node);
     }
     free(walk.links);
+    out->samples = walk.samples;
     return NULL;
+}
+
+static spc_error *count_event(const spc_view *view, spc_scan *scan, uint64_t *node_samples,
+                              spc_census *census)
+{
+    for (;;) {
+        const spc_entry *entry;
+        SPC_TRY(spc_view_next(view, scan, &entry));
+        if (!entry)
+            return NULL;
+        if (!spc_entry_has_stack(entry) || entry->event != census->event)
+            continue;
+        node_samples[entry->stack]++;
+        census->unwind_counts[entry->unwind]++;
+        census->copies_that_had_room += !!(entry->flags & SPC_ENTRY_COPY_HAD_ROOM);
+    }
+}
+
+spc_error *spc_census_take(const spc_view *view, uint32_t event, spc_arena *arena, spc_census *out)
+{
+    *out = (spc_census){.event = event};
+    if (event == SPC_NONE) {
+        memcpy(out->unwind_counts, view->unwind_counts, sizeof out->unwind_counts);
+        out->copies_that_had_room = view->copies_that_had_room;
+        return walk_stacks(view, view->node_samples, arena, out);
+    }
+    spc_scan *scan;
+    SPC_TRY(spc_scan_create(view->reader, view->options, "selecting", &scan));
+    uint64_t *node_samples = calloc(view->node_count + 1, sizeof *node_samples);
+    spc_error *error = node_samples ? count_event(view, scan, node_samples, out) : spc_no_memory();
+    if (!error)
+        error = walk_stacks(view, node_samples, arena, out);
+    free(node_samples);
+    spc_scan_destroy(scan);
+    return error;
 }

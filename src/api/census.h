@@ -10,6 +10,11 @@ typedef struct spc_module_census {
 } spc_module_census;
 
 typedef struct spc_census {
+    uint32_t event; /* Whose samples these are, or SPC_NONE for all. */
+    uint64_t samples;
+    uint64_t unwind_counts[SPC_UNWIND_TOO_DEEP + 1];
+    uint64_t copies_that_had_room;
+    uint64_t stackless; /* Samples with nothing but markers. */
     uint64_t frames;
     uint64_t named_frames;
     uint64_t user_samples;      /* Those with a user frame in some module. */
@@ -18,7 +23,7 @@ typedef struct spc_census {
     spc_module_census *modules; /* One for each of the model's. */
 } spc_census;
 
-/* The result lives in `arena`. */
-spc_error *spc_census_take(const spc_view *view, spc_arena *arena, spc_census *out);
+/* The result lives in `arena`. A single event costs a pass over the timeline. */
+spc_error *spc_census_take(const spc_view *view, uint32_t event, spc_arena *arena, spc_census *out);
 
 #endif

@@ -21,12 +21,11 @@ static void describe_summary(spc_spool *spool, const spc_census *census)
         .main_event = view->main_event,
         .start_time = view->start_time,
         .duration = is_timed ? view->end_time - view->start_time : 0,
+        .samples = census->samples,
         .lost_records = recording->lost_records,
         .frames = census->frames,
         .named_frames = census->named_frames,
     };
-    for (size_t i = 0; i < SPC_COUNT(view->unwind_counts); i++)
-        spool->summary.samples += view->unwind_counts[i];
 }
 
 /* Gives each event its slice of one array of names, filling the slices from their ends. */
@@ -190,13 +189,13 @@ static spc_error *describe_locations(spc_spool *spool)
 spc_error *spc_describe(spc_spool *spool)
 {
     spc_census census;
-    SPC_TRY(spc_census_take(spool->view, &spool->arena, &census));
+    SPC_TRY(spc_census_take(spool->view, SPC_NONE, &spool->arena, &census));
     describe_summary(spool, &census);
     SPC_TRY(describe_events(spool));
     SPC_TRY(describe_modules(spool, &census));
     SPC_TRY(describe_threads(spool));
     SPC_TRY(describe_frames(spool));
     SPC_TRY(describe_locations(spool));
-    return spc_diagnose(spool->view, &census, spool->modules, spool->summary.samples,
-                        &spool->recording_origin, &spool->warnings);
+    return spc_diagnose(spool->view, &census, spool->modules, &spool->recording_origin,
+                        &spool->warnings);
 }

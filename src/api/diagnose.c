@@ -1,6 +1,8 @@
 #include "api/diagnose.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,9 +16,9 @@ struct diagnosis {
     const spc_view *view;
     const spc_census *census;
     const spc_module *modules;
-    uint64_t samples;
     const spc_input_origin *origin;
     spc_warnings *warnings;
+    size_t settled;     /* The codes of this many warnings are not given again. */
     uint64_t explained; /* Truncated stacks that a module's warning accounts for. */
 };
 
@@ -46,8 +48,9 @@ static bool is_noticeable(uint64_t part, uint64_t whole)
 /* Every recording has a few cut stacks, from the start and end of its processes. */
 static bool are_many_stacks(const struct diagnosis *diagnosis, uint64_t count, double least)
 {
-    double share = (double)count / (double)SPC_MAX(diagnosis->samples, 1);
-    return share >= 0.25 || (share >= least && count >= 5);
+    double share = (double)count / (double)SPC_MAX(diagnosis->census->samples, 1);
+    return (share >= 0.25 && diagnosis->census->event == SPC_NONE) ||
+           (share >= least && count >= 5);
 }
 
 static bool has_warning(const struct diagnosis *diagnosis, const char *code)
@@ -58,14 +61,36 @@ static bool has_warning(const struct diagnosis *diagnosis, const char *code)
     return false;
 }
 
+/* Warns of the samples of the census, which it names if they are one event's. */
+SPC_PRINTF(3, 4)
+static spc_error *warn(const struct diagnosis *diagnosis, const char *code, const char *format, ...)
+{
+    for (size_t i = 0; i < diagnosis->settled; i++)
+        if (strcmp(diagnosis->warnings->list.items[i]->code, code) == 0)
+            return NULL;
+    char message[5 * PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    const char *event = spc_view_event_name(diagnosis->view, diagnosis->census->event);
+    return spc_warn(diagnosis->warnings, code, "%s%s%s", event, *event ? ": " : "", message);
+}
+
+static bool counts_event(const struct diagnosis *diagnosis, size_t event)
+{
+    uint32_t only = diagnosis->census->event;
+    return only == SPC_NONE ? diagnosis->view->events[event].samples > 0 : only == event;
+}
+
 static spc_error *check_losses(const struct diagnosis *diagnosis)
 {
     const spc_view *view = diagnosis->view;
     uint64_t lost = view->model->recording.lost_records;
     char kept[64] = ""; /* No filter applies to the losses, so a filtered count does not compare. */
     if (!spc_options_have_filters(view->options))
-        snprintf(kept, sizeof kept, ", beside %" PRIu64 " sample%s kept", diagnosis->samples,
-                 diagnosis->samples == 1 ? "" : "s");
+        snprintf(kept, sizeof kept, ", beside %" PRIu64 " sample%s kept",
+                 diagnosis->census->samples, diagnosis->census->samples == 1 ? "" : "s");
     if (lost)
         SPC_TRY(spc_warn(diagnosis->warnings, SPC_WARN_LOST_RECORDS,
                          "%" PRIu64 " record%s lost while recording%s; record with larger buffers "
@@ -74,10 +99,11 @@ static spc_error *check_losses(const struct diagnosis *diagnosis)
     if (!is_noticeable(view->throttled_time, view->end_time - view->start_time))
         return NULL;
     uint64_t microseconds = view->throttled_time / 1000;
-    return spc_warn(diagnosis->warnings, SPC_WARN_THROTTLED,
-                    "the kernel throttled sampling for %" PRIu64 ".%03u ms, which have no samples; "
-                    "record at a lower rate (-F), or raise kernel.perf_event_max_sample_rate",
-                    microseconds / 1000, (unsigned)(microseconds % 1000));
+    return spc_warn(
+        diagnosis->warnings, SPC_WARN_THROTTLED,
+        "the kernel throttled sampling for %" PRIu64 ".%03u ms, summed over CPUs and "
+        "events; record at a lower rate (-F), or raise kernel.perf_event_max_sample_rate",
+        microseconds / 1000, (unsigned)(microseconds % 1000));
 }
 
 static bool counts_gaps(const spc_view *view)
@@ -89,35 +115,41 @@ static spc_error *check_call_graphs(const struct diagnosis *diagnosis)
 {
     const spc_view *view = diagnosis->view;
     const spc_event_def *events = view->model->events.items;
+    const spc_census *census = diagnosis->census;
     if (counts_gaps(view)) /* A gap does not say which event's stack it has. */
-        return NULL;
+        return census->stackless <= census->samples / 2
+                   ? NULL
+                   : warn(diagnosis, SPC_WARN_NO_CALL_GRAPH,
+                          "%s of waits have no stack; record with -g -e sched:sched_switch, and "
+                          "give a frequency to its own event, as in cpu-clock/freq=999/, not with "
+                          "-F",
+                          share_of(census->stackless, census->samples).text);
     bool has_call_graphs = false;
     uint64_t others = 0; /* Samples that were not walked by frame pointers. */
     for (size_t i = 0; i < view->model->events.count; i++) {
-        if (events[i].kind == SPC_EVENT_OFF_CPU)
+        if (events[i].kind == SPC_EVENT_OFF_CPU || !counts_event(diagnosis, i))
             continue;
         has_call_graphs |= events[i].stack_method != SPC_STACKS_NONE;
         if (events[i].stack_method != SPC_STACKS_FRAME_POINTERS)
             others += view->events[i].samples;
     }
     if (!has_call_graphs && events[view->main_event].kind == SPC_EVENT_SAMPLED)
-        return spc_warn(diagnosis->warnings, SPC_WARN_NO_CALL_GRAPH,
-                        "no call graphs were recorded, so functions have no callers; record with "
-                        "--call-graph dwarf, or with -g if the program keeps frame pointers");
+        return warn(diagnosis, SPC_WARN_NO_CALL_GRAPH,
+                    "no call graphs were recorded, so functions have no callers; record with "
+                    "--call-graph dwarf, or with -g if the program keeps frame pointers");
 
     /*
      * Code without frame pointers gives the sampled address, then nothing or addresses that lie
      * in no mapping. Junk beyond real callers is ordinary: few C libraries keep frame pointers.
      */
-    const spc_census *census = diagnosis->census;
     uint64_t broken = census->callerless - SPC_MIN(census->callerless, others);
     uint64_t walked = census->user_samples - SPC_MIN(census->user_samples, others);
-    if (broken < 20 || broken < walked / 2 || broken < diagnosis->samples / 10)
+    if (broken < 20 || broken < walked / 2 || broken < diagnosis->census->samples / 10)
         return NULL;
-    return spc_warn(diagnosis->warnings, SPC_WARN_BROKEN_FRAME_POINTERS,
-                    "%s of user stacks have no callers, as in code without frame pointers; record "
-                    "with --call-graph dwarf, or build with -fno-omit-frame-pointer",
-                    share_of(broken, walked).text);
+    return warn(diagnosis, SPC_WARN_BROKEN_FRAME_POINTERS,
+                "%s of user stacks have no callers, as in code without frame pointers; record "
+                "with --call-graph dwarf, or build with -fno-omit-frame-pointer",
+                share_of(broken, walked).text);
 }
 
 static spc_error *check_mappings(const struct diagnosis *diagnosis)
@@ -125,44 +157,44 @@ static spc_error *check_mappings(const struct diagnosis *diagnosis)
     uint64_t unmapped = diagnosis->census->unmapped;
     if (unmapped < 5 || !are_many_stacks(diagnosis, unmapped, 0.05))
         return NULL;
-    return spc_warn(diagnosis->warnings, SPC_WARN_MISSING_MAPPINGS,
-                    "%s of samples lie in code whose mapping it does not hold, so they have no "
-                    "names; %s",
-                    share_of(unmapped, diagnosis->samples).text,
-                    diagnosis->view->model->recording.lost_records
-                        ? "record with larger buffers (-m 16M)"
-                        : "with --overwrite or --switch-output, attach to the running program "
-                          "with -p or -a");
+    return warn(diagnosis, SPC_WARN_MISSING_MAPPINGS,
+                "%s of samples lie in code whose mapping it does not hold, so they have no "
+                "names; %s",
+                share_of(unmapped, diagnosis->census->samples).text,
+                diagnosis->view->model->recording.lost_records
+                    ? "record with larger buffers (-m 16M)"
+                    : "with --overwrite or --switch-output, attach to the running program "
+                      "with -p or -a");
 }
 
-static uint64_t stacks_cut_by_full_copy(const spc_view *view)
+static uint64_t stacks_cut_by_full_copy(const spc_census *census)
 {
-    uint64_t count = view->unwind_counts[SPC_UNWIND_STACK_COPY_TOO_SMALL];
-    return count - SPC_MIN(count, view->copies_that_had_room);
+    uint64_t count = census->unwind_counts[SPC_UNWIND_STACK_COPY_TOO_SMALL];
+    return count - SPC_MIN(count, census->copies_that_had_room);
 }
 
 static spc_error *check_stack_copy(const struct diagnosis *diagnosis)
 {
     const spc_view *view = diagnosis->view;
-    uint64_t cut = stacks_cut_by_full_copy(view);
+    uint64_t cut = stacks_cut_by_full_copy(diagnosis->census);
     if (!are_many_stacks(diagnosis, cut, 0.02))
         return NULL;
     uint64_t size = 0;
     for (size_t i = 0; i < view->model->events.count; i++)
-        if (view->events[i].samples || counts_gaps(view))
+        if (counts_event(diagnosis, i) || counts_gaps(view))
             size = SPC_MAX(size, view->model->events.items[i].stack_copy_size);
-    struct share share = share_of(cut, diagnosis->samples);
+    struct share share = share_of(cut, diagnosis->census->samples);
     if (size >= LARGEST_STACK_COPY)
-        return spc_warn(diagnosis->warnings, SPC_WARN_STACK_COPY_TOO_SMALL,
-                        "%s of stacks were cut by the 64 kB stack copy, the largest there is; "
-                        "build with -fno-omit-frame-pointer and record with -g",
-                        share.text);
+        return warn(diagnosis, SPC_WARN_STACK_COPY_TOO_SMALL,
+                    "%s of stacks were cut by the 64 kB stack copy, the largest there is; "
+                    "build with -fno-omit-frame-pointer and record with -g",
+                    share.text);
     bool is_round = size % 1024 == 0;
-    return spc_warn(diagnosis->warnings, SPC_WARN_STACK_COPY_TOO_SMALL,
-                    "%s of stacks were cut by the %" PRIu64 " %s stack copy; record with "
-                    "--call-graph dwarf,%" PRIu64,
-                    share.text, is_round ? size / 1024 : size, is_round ? "kB" : "byte",
-                    SPC_MIN(SPC_MAX(size * 4, 8192), LARGEST_STACK_COPY));
+    return warn(diagnosis, SPC_WARN_STACK_COPY_TOO_SMALL,
+                "%s of stacks were cut by the %" PRIu64 " %s stack copy; record with "
+                "--call-graph dwarf,%" PRIu64,
+                share.text, is_round ? size / 1024 : size, is_round ? "kB" : "byte",
+                SPC_MIN(SPC_MAX(size * 4, 8192), LARGEST_STACK_COPY));
 }
 
 static const char *const truncation_reasons[] = {
@@ -187,9 +219,9 @@ static const char *const truncation_reasons[] = {
 /* Returns the module in which provably most of the stacks cut for one reason end, or NULL. */
 static const char *find_culprit(const struct diagnosis *diagnosis, uint64_t count)
 {
-    const uint64_t *counts = diagnosis->view->unwind_counts;
-    uint64_t others =
-        diagnosis->samples - counts[SPC_UNWIND_COMPLETE] - counts[SPC_UNWIND_UNVERIFIED] - count;
+    const uint64_t *counts = diagnosis->census->unwind_counts;
+    uint64_t others = diagnosis->census->samples - counts[SPC_UNWIND_COMPLETE] -
+                      counts[SPC_UNWIND_UNVERIFIED] - count;
     for (size_t i = 0; i < diagnosis->view->model->modules.count; i++)
         if (diagnosis->census->modules[i].cut > others + count / 2)
             return diagnosis->modules[i].path;
@@ -202,8 +234,8 @@ static spc_error *check_truncation(const struct diagnosis *diagnosis)
     if (has_warning(diagnosis, SPC_WARN_UNSUPPORTED_ARCHITECTURE))
         return NULL;
     uint64_t counts[SPC_COUNT(truncation_reasons)], total = 0;
-    memcpy(counts, diagnosis->view->unwind_counts, sizeof counts);
-    counts[SPC_UNWIND_STACK_COPY_TOO_SMALL] -= stacks_cut_by_full_copy(diagnosis->view);
+    memcpy(counts, diagnosis->census->unwind_counts, sizeof counts);
+    counts[SPC_UNWIND_STACK_COPY_TOO_SMALL] -= stacks_cut_by_full_copy(diagnosis->census);
     counts[SPC_UNWIND_MISSING_BINARY] -=
         SPC_MIN(counts[SPC_UNWIND_MISSING_BINARY], diagnosis->explained);
     if (has_warning(diagnosis, SPC_WARN_MISSING_MAPPINGS))
@@ -217,11 +249,10 @@ static spc_error *check_truncation(const struct diagnosis *diagnosis)
     if (!are_many_stacks(diagnosis, total, 0.05))
         return NULL;
     const char *culprit = find_culprit(diagnosis, counts[commonest]);
-    return spc_warn(diagnosis->warnings, SPC_WARN_TRUNCATED_STACKS,
-                    "%s of stacks were cut short%s%s%s%s %s",
-                    share_of(total, diagnosis->samples).text, culprit ? " (chiefly at " : "",
-                    culprit ? culprit : "", culprit ? ")" : "",
-                    counts[commonest] < total ? ", most often" : "", truncation_reasons[commonest]);
+    return warn(diagnosis, SPC_WARN_TRUNCATED_STACKS, "%s of stacks were cut short%s%s%s%s %s",
+                share_of(total, diagnosis->census->samples).text, culprit ? " (chiefly at " : "",
+                culprit ? culprit : "", culprit ? ")" : "",
+                counts[commonest] < total ? ", most often" : "", truncation_reasons[commonest]);
 }
 
 /* A module that has samples and a warning. */
@@ -281,7 +312,8 @@ static spc_error *gather_complaints(const struct diagnosis *diagnosis, complaint
         /* A stack may end in a module whose file was usable, but not for lack of it. */
         bool is_unusable = status->match <= SPC_MATCH_MISMATCH ||
                            strcmp(status->warning_code, SPC_WARN_BROKEN_BINARY) == 0;
-        uint64_t most = is_unusable ? view->unwind_counts[SPC_UNWIND_MISSING_BINARY] : 0;
+        uint64_t most =
+            is_unusable ? diagnosis->census->unwind_counts[SPC_UNWIND_MISSING_BINARY] : 0;
         uint64_t cut = SPC_MIN(module->cut, most);
         const char *path = diagnosis->modules[i].path;
         if (cut || view->options->symbols != SPC_SYMBOLS_NONE)
@@ -297,11 +329,11 @@ static spc_error *complain(struct diagnosis *diagnosis, const struct complaint *
     char cut[80] = "";
     if (complaint->cut)
         snprintf(cut, sizeof cut, ", cutting %s of stacks short",
-                 share_of(complaint->cut, diagnosis->samples).text);
+                 share_of(complaint->cut, diagnosis->census->samples).text);
     diagnosis->explained += complaint->cut;
-    return spc_warn(diagnosis->warnings, status->warning_code, "%s (%s of samples%s): %s; %s",
-                    complaint->path, share_of(complaint->samples, diagnosis->samples).text, cut,
-                    status->cause, status->advice);
+    return warn(diagnosis, status->warning_code, "%s (%s of samples%s): %s; %s", complaint->path,
+                share_of(complaint->samples, diagnosis->census->samples).text, cut, status->cause,
+                status->advice);
 }
 
 /* Names the largest of the modules that share a code, if together they matter. */
@@ -312,13 +344,13 @@ static spc_error *complain_of_group(struct diagnosis *diagnosis, const struct co
     for (size_t i = 0; i < count; i++)
         rest += group[i].samples;
     size_t named = 0;
-    for (; named < count && is_noticeable(rest, diagnosis->samples); named++) {
+    for (; named < count && is_noticeable(rest, diagnosis->census->samples); named++) {
         if (named == MODULES_NAMED && count > named + 1)
-            return spc_warn(diagnosis->warnings, group->status->warning_code,
-                            "%zu more files have the same trouble (%s), in up to %s of samples "
-                            "each; --report lists them all",
-                            count - named, group->status->warning_code,
-                            share_of(group[named].samples, diagnosis->samples).text);
+            return warn(diagnosis, group->status->warning_code,
+                        "%zu more files have the same trouble (%s), in up to %s of samples "
+                        "each; --report lists them all",
+                        count - named, group->status->warning_code,
+                        share_of(group[named].samples, diagnosis->census->samples).text);
         SPC_TRY(complain(diagnosis, &group[named]));
         rest -= group[named].samples;
     }
@@ -339,16 +371,38 @@ static spc_error *check_modules(struct diagnosis *diagnosis)
     return error;
 }
 
-spc_error *spc_diagnose(const spc_view *view, const spc_census *census, const spc_module *modules,
-                        uint64_t samples, const spc_input_origin *origin, spc_warnings *warnings)
+static spc_error *check_stacks(struct diagnosis diagnosis)
 {
-    struct diagnosis diagnosis = {view, census, modules, samples, origin, warnings, 0};
-    SPC_VEC_EACH (warning, &view->model->warnings.list)
-        SPC_TRY(spc_warn(warnings, (*warning)->code, "%s", (*warning)->message));
-    SPC_TRY(check_losses(&diagnosis));
     SPC_TRY(check_call_graphs(&diagnosis));
     SPC_TRY(check_mappings(&diagnosis));
     SPC_TRY(check_modules(&diagnosis));
     SPC_TRY(check_stack_copy(&diagnosis));
     return check_truncation(&diagnosis);
+}
+
+/* A busy tracepoint's hits would hide what is wrong with the event that viewers open on. */
+static spc_error *check_main_event(struct diagnosis diagnosis)
+{
+    spc_arena arena = {0};
+    spc_census census;
+    diagnosis.census = &census;
+    spc_error *error = spc_census_take(diagnosis.view, diagnosis.view->main_event, &arena, &census);
+    if (!error)
+        error = check_stacks(diagnosis);
+    spc_arena_free(&arena);
+    return error;
+}
+
+spc_error *spc_diagnose(const spc_view *view, const spc_census *census, const spc_module *modules,
+                        const spc_input_origin *origin, spc_warnings *warnings)
+{
+    struct diagnosis diagnosis = {view, census, modules, origin, warnings};
+    SPC_VEC_EACH (warning, &view->model->warnings.list)
+        SPC_TRY(spc_warn(warnings, (*warning)->code, "%s", (*warning)->message));
+    SPC_TRY(check_losses(&diagnosis));
+    if (view->events[view->main_event].samples < census->samples) {
+        SPC_TRY(check_main_event(diagnosis));
+        diagnosis.settled = warnings->list.count;
+    }
+    return check_stacks(diagnosis);
 }

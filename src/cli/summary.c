@@ -10,6 +10,10 @@ void put_quality(text_buffer *out, const spc_spool *spool)
     const spc_summary *summary = spc_spool_summary(spool);
     uint64_t complete = spc_spool_unwind_count(spool, SPC_UNWIND_COMPLETE);
     uint64_t unverified = spc_spool_unwind_count(spool, SPC_UNWIND_UNVERIFIED);
+    if (!summary->frames) {
+        put(out, "no stacks");
+        return;
+    }
     if (unverified == summary->samples)
         put(out, "stacks as recorded");
     else if (!complete && unverified)

@@ -76,9 +76,9 @@ static void expect_warnings(size_t count, const char *code, const char *start)
     spc_arena arena = {0};
     spc_census census;
     spc_warnings warnings = {0};
-    REQUIRE_OK(spc_census_take(&scene.view, &arena, &census));
-    REQUIRE_OK(spc_diagnose(&scene.view, &census, scene.modules, scene.totals.samples,
-                            &(spc_input_origin){0}, &warnings));
+    REQUIRE_OK(spc_census_take(&scene.view, SPC_NONE, &arena, &census));
+    REQUIRE_OK(
+        spc_diagnose(&scene.view, &census, scene.modules, &(spc_input_origin){0}, &warnings));
     CU_ASSERT_EQUAL(warnings.list.count, count);
     if (count && warnings.list.count) {
         const spc_warning *last = warnings.list.items[warnings.list.count - 1];
@@ -122,7 +122,7 @@ UNIT_TEST(census_agrees_with_following_every_stack)
         count_stack_by_hand(add_node(parent, frame, random % 3 * 7), &expected);
     }
     spc_arena arena = {0};
-    REQUIRE_OK(spc_census_take(&scene.view, &arena, &census));
+    REQUIRE_OK(spc_census_take(&scene.view, SPC_NONE, &arena, &census));
     CU_ASSERT(expected.callerless > 0);
     CU_ASSERT_EQUAL(census.frames, expected.frames);
     CU_ASSERT_EQUAL(census.named_frames, expected.named_frames);
