@@ -1,9 +1,10 @@
 /*
  * libspconvert: from perf recordings to spools, and from spools to profile viewers.
  *
- * The library has no global state. It never prints, exits, aborts or installs a signal handler.
- * Separate objects may be used from separate threads. A function that fails does not set its
- * `out` argument. No pointer may be NULL unless that is said.
+ * The library has no global state. It never prints, exits, aborts or installs a signal handler,
+ * though libdw, which it uses, can abort when memory runs out. Separate objects may be used from
+ * separate threads. A function that fails does not set its `out` argument. No pointer may be NULL
+ * unless that is said.
  */
 #ifndef SPCONVERT_SPCONVERT_H
 #define SPCONVERT_SPCONVERT_H
@@ -17,7 +18,10 @@
 extern "C" {
 #endif
 
-/** Opens `input` and exports it to `output`, in the format that its suffix implies. */
+/**
+ * Opens `input` and exports it to `output`, in the format that its suffix implies. Warnings, as of
+ * a cut recording, are dropped: to see them, use spc_spool_open() and spc_spool_export().
+ */
 SPC_API spc_error *spc_convert(const char *input, const char *output, const spc_options *options);
 
 /* The strings that the following functions return are static. */

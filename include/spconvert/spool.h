@@ -115,7 +115,7 @@ typedef struct spc_thread {
     uint64_t start_time; /**< Its observed life. */
     uint64_t end_time;
     uint64_t samples;
-    /** With switch records and no filters, these three add up to its life. */
+    /** With switch records, a tid above 0 and no filters, these three add up to its life. */
     uint64_t on_cpu_time;
     uint64_t off_cpu_time;
     uint64_t unknown_time;

@@ -99,6 +99,12 @@ static spc_error *load_stackpulse(spc_spool *spool, spc_stream *stream,
     return find_and_add_symbols(spool, origin);
 }
 
+static bool names_places(const spc_options *options)
+{
+    return options->symfs || options->buildid_dir || options->kallsyms || options->vmlinux ||
+           options->debug_dirs.count || options->jit_dirs.count || options->debuginfod;
+}
+
 static spc_error *load_spool(spc_spool *spool, spc_stream *stream, const spc_input_origin *origin)
 {
     const spc_options *options = spool->options;
@@ -106,7 +112,10 @@ static spc_error *load_spool(spc_spool *spool, spc_stream *stream, const spc_inp
     SPC_TRY(spc_reader_load_saved(&spool->reader, options));
     if (options->resymbolize)
         return find_and_add_symbols(spool, origin);
-    if (options->symbols > spool->reader.model.symbol_level && !spool->reader.is_damaged)
+    if (names_places(options))
+        spc_log(options, SPC_LOG_NOTE,
+                "a spool has its names already; add --resymbolize to seek more in those places");
+    else if (options->symbols > spool->reader.model.symbol_level && !spool->reader.is_damaged)
         spc_log(options, SPC_LOG_NOTE,
                 "it was saved with --symbols %s; --resymbolize seeks the rest",
                 spool->reader.model.symbol_level == SPC_SYMBOLS_NONE ? "none" : "names");

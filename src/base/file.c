@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -69,6 +70,8 @@ int spc_file_write(int fd, const void *data, size_t size)
         ssize_t wrote = write(fd, (const char *)data + done, size - done);
         if (wrote >= 0)
             done += (size_t)wrote;
+        else if (errno == EAGAIN) /* Whoever shares the descriptor may have made it non-blocking. */
+            poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
         else if (errno != EINTR)
             return errno;
     }

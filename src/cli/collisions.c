@@ -127,19 +127,23 @@ static bool starts_like(const char *path, const char *const *magics, size_t coun
     return false;
 }
 
-/* When an option lacks its value, as in "--report app.data", an input takes the value's place. */
+/*
+ * When an option lacks its value, as in "--report app.data", an input takes the value's place. And
+ * "-o app" without its suffix names the program that was profiled.
+ */
 static int protect_recordings(const arguments *args)
 {
-    /* No output starts like a perf.data, and no report like a spool or a compressed file either. */
-    static const char *const magics[] = {"PERFILE2", "2ELIFREP", "SPCSPOOL", "\x1f\x8b",
-                                         "\x28\xb5\x2f\xfd"};
+    /* No output starts like the first three, and no report like any. */
+    static const char *const magics[] = {"PERFILE2", "2ELIFREP", "\177ELF",
+                                         "SPCSPOOL", "\x1f\x8b", "\x28\xb5\x2f\xfd"};
     for (size_t i = 0; i < args->outputs.count; i++)
-        if (starts_like(args->outputs.items[i], magics, 2))
-            return usage_error("%s: it is a recording, which -o would replace; name another output",
+        if (starts_like(args->outputs.items[i], magics, 3))
+            return usage_error("%s: it is a recording or a program, which -o would replace; name "
+                               "another output",
                                args->outputs.items[i]);
     if (args->report && starts_like(args->report, magics, COUNT(magics)))
-        return usage_error("%s: it holds a profile, which --report would replace; name the JSON "
-                           "file to write, as in --report report.json",
+        return usage_error("%s: it holds a profile or a program, which --report would replace; "
+                           "name the JSON file to write, as in --report report.json",
                            args->report);
     return STATUS_OK;
 }

@@ -115,6 +115,21 @@ static spc_error *open_input(struct conversion *conversion)
     return error;
 }
 
+/* A pipe cannot be read again, so learn before the recording has run that it could not be kept. */
+static bool can_keep_input(struct conversion *conversion)
+{
+    const job *one = conversion->job;
+    if (!is_standard_stream(one->input) || conversion->args->output_dir)
+        return true;
+    for (const output *out = one->outputs; out != one->outputs + one->output_count; out++) {
+        int number = is_plain_file_or_absent(out->path) ? probe_folder_of(out->path) : 0;
+        if (number)
+            fail(conversion, SPC_ERROR_IO,
+                 format_text("%s: cannot create the file: %s", out->path, strerror(number)));
+    }
+    return !one->has_failed;
+}
+
 static spc_error *export_to(spc_spool *spool, const output *out)
 {
     if (is_standard_stream(out->path))
@@ -178,7 +193,7 @@ void convert(const conversion_setup *setup, job *one)
 {
     struct conversion conversion = {
         .setup = setup, .args = setup->args, .job = one, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (succeeded(&conversion, open_input(&conversion)))
+    if (can_keep_input(&conversion) && succeeded(&conversion, open_input(&conversion)))
         use_spool(&conversion);
     if (setup->args->report)
         put_report_entry(&one->report, setup->args, one, conversion.spool, &conversion.failure);

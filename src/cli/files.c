@@ -54,6 +54,15 @@ int create_folders_for(const char *path)
     return number;
 }
 
+int probe_folder_of(const char *path)
+{
+    char *real = resolve_path(path);
+    real[base_name(real) - real] = '\0';
+    int number = access(real, W_OK) == 0 ? 0 : errno;
+    free(real);
+    return number;
+}
+
 static int write_and_close(int fd, const text_buffer *text)
 {
     int number = write_all(fd, text->data, text->size);

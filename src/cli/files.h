@@ -13,6 +13,9 @@ char *resolve_path(const char *path);
 /* Creates each folder that stands before a slash of the path. */
 int create_folders_for(const char *path);
 
+/* Tries whether the folder that would hold a file may be written to. */
+int probe_folder_of(const char *path);
+
 /* Writes a file so that it appears whole or not at all. "-" is standard output. */
 int replace_file(const char *path, const text_buffer *text);
 

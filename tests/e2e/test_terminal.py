@@ -42,6 +42,11 @@ class Words(CommandCase):
     def test_a_sole_output_could_have_been_opened(self):
         self.assertTrue(self.spconvert(self.recording()).err.endswith(", or add --open\n"))
 
+    def test_places_for_names_need_resymbolize_on_a_spool(self):
+        self.spconvert(self.recording(), "-o", "a.spool")
+        self.assertIn("add --resymbolize", self.spconvert("a.spool", "--debug-dir", ".").err)
+        self.assertNotIn("resymbolize", self.spconvert("a.spool").err)
+
     def test_a_mistyped_folder_is_pointed_out(self):
         self.recording()
         result = self.spconvert("--info", "--symfs", "rot", "--debug-dir", ".", "--strict")
@@ -183,6 +188,19 @@ class Disturbances(CommandCase):
             result = self.spconvert(*arguments.split(), stdout=writer, status=-signal.SIGPIPE)
             self.assertEqual(result.err, "")
         self.assertIn("after.folded", self.files())
+
+    def test_a_pipe_that_does_not_block_is_waited_for(self):
+        self.recording()
+        for arguments in ["-o", "-"], ["--info", "--report", "-"]:
+            reader, writer = os.pipe()
+            os.set_blocking(writer, False)
+            filled = os.write(writer, bytes(1 << 20))
+            process = self.start(*arguments, stdout=writer)
+            os.close(writer)
+            time.sleep(0.3)
+            with open(reader, "rb") as stream:
+                self.assertEqual(stream.read()[filled:], self.spconvert(*arguments).stdout)
+            self.assertEqual(process.wait(TIMEOUT), 0)
 
     def test_a_full_standard_output_is_an_error(self):
         self.recording()

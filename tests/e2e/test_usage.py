@@ -147,6 +147,18 @@ class InputsAreSafe(CommandCase):
         for _ in range(2):
             self.spconvert("a.data", "-o", "a.spool", "-o", "a.pb.gz", "--report", "report.json")
 
+    def test_a_program_is_not_replaced_for_lack_of_a_suffix(self):
+        self.recording()
+        (self.dir / "app").write_bytes(b"\x7fELF and more")
+        for option in "-o", "--report":
+            self.assertIn("would replace", self.refusal(option, "app"))
+
+    def test_a_pipe_is_not_used_up_for_an_output_that_cannot_be_written(self):
+        with open(self.recording(pipe=True), "rb") as stream:
+            result = self.spconvert("-", "-o", "absent/x.pftrace", stdin=stream, status=1)
+            self.assertEqual(os.lseek(stream.fileno(), 0, os.SEEK_CUR), 0)
+        self.assertRegex(result.err, "absent/x.pftrace: cannot .* No such file")
+
     def test_no_name_for_an_input_overwrites_it(self):
         original = self.recording().read_bytes()
         os.link(self.dir / "perf.data", self.dir / "hard.folded")
