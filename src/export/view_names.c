@@ -184,7 +184,7 @@ static spc_error *name_frame(struct namer *namer, uint32_t index)
     } else if (symbol->level_count && frame->kind == SPC_FRAME_PYTHON) {
         outermost.file = model->levels.items[symbol->first_level].file;
     }
-    if (has_text(model, symbol->name))
+    if (!has_text(model, outermost.name))
         outermost.name = symbol->name;
     if (has_text(model, outermost.name))
         frame->origin = symbol->origin ? symbol->origin : SPC_ORIGIN_DWARF;

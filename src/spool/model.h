@@ -205,7 +205,7 @@ typedef struct spc_symbol_def {
     uint64_t start; /* The function's, as a frame's offset, if has_range; it may have no name. */
     uint64_t size;
     uint64_t address; /* Of the lookup offset, from the first PT_LOAD's address, if has_address. */
-    uint32_t name;    /* Never from DWARF, which only chooses among folded functions. */
+    uint32_t name;    /* The same at the levels `names` and `full`: never from DWARF. */
     uint32_t first_level; /* Outermost first. A Python frame has one at `names` too. */
     uint8_t level_count;
     uint8_t origin; /* An spc_origin. */

@@ -83,8 +83,9 @@ static spc_error *settle(spc_naming *naming, const spc_symtab *table, spc_site *
         site->symbol.level_count = 0;
         return NULL;
     }
-    site->name = spc_arena_text(&naming->arena, best, spc_symbol_name_length(best));
-    return site->name ? NULL : spc_no_memory();
+    site->is_folded = true;
+    site->levels[0].name = spc_arena_text(&naming->arena, best, spc_symbol_name_length(best));
+    return site->levels[0].name ? NULL : spc_no_memory();
 }
 
 static bool is_in_doubt(const spc_site *site)

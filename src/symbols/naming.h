@@ -18,6 +18,7 @@ typedef struct spc_site {
     uint64_t address; /* In the module's ELF file, if is_in_elf. */
     uint32_t frame;
     bool is_in_elf;
+    bool is_folded; /* Its outermost level has another of the symbols at this address. */
     const char *name;
     spc_site_level *levels;
     spc_symbol_def symbol; /* All but its name and first_level. */

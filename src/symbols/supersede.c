@@ -9,7 +9,7 @@ static spc_error *write_site(spc_writer *writer, const spc_site *site, spc_symbo
     for (size_t i = 0; i < symbol->level_count; i++) {
         const spc_site_level *level = &site->levels[i];
         levels[i] = (spc_level_def){.line = level->line, .start_line = level->start_line};
-        if (i > 0 || !symbol->name)
+        if (i > 0 || !symbol->name || site->is_folded)
             SPC_TRY(spc_write_string(writer, level->name, &levels[i].name));
         SPC_TRY(spc_write_string(writer, level->file, &levels[i].file));
     }

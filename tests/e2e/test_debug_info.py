@@ -107,6 +107,12 @@ class Aliases(NamingCase):
                 self.assertEqual(self.chains_with_symbols(name, name + clone, other),
                                  {(name + clone,), (name + clone, "in_long")})
 
+    def test_a_full_spool_at_names_reads_like_the_recording(self):
+        self.chains_with_symbols("put", "put", "f")
+        self.spconvert("placed.data", "-o", "full.spool")
+        self.assertEqual(self.folded("full.spool", "--symbols", "names"),
+                         self.folded("placed.data", "--symbols", "names"))
+
     def test_merged_functions_that_dwarf_cannot_tell_apart_have_no_inline_frames(self):
         self.assertEqual(self.chains_with_symbols("fill", "one", "other"), {("one",)})
         self.assertEqual(self.chains_with_symbols("fill", "one"), {("one",), ("one", "in_long")})

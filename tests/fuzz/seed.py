@@ -64,6 +64,15 @@ def jitdump():
             + record(1, struct.pack("<II5Q", 10, 10, 0x2000, 0x1000, 0x2000, 2, 1)))
 
 
+def line_program():
+    """Version 4, without files: an address, a row, a line's advance, two rows and the end."""
+    fields = bytes([1, 1, 1, 251, 14, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1, 0, 0])
+    unit = (struct.pack("<HI", 4, len(fields)) + fields
+            + b"\0\x09\x02" + struct.pack("<Q", 0x1000)
+            + b"\x01\x03\x7f\x4b\x59\x02\x04\0\x01\x01")
+    return struct.pack("<I", len(unit)) + unit
+
+
 def main():
     seeds = {
         "perf_data": recordings(),
@@ -73,6 +82,7 @@ def main():
         "cfi": (b"\0\x90\x01", b"\0\x90\x01\x0f\x0b\x77\x08\x80\0\x3f\x1a\x3b\x2a\x33\x24\x22",
                 b"\0\x0f\x03\x77\x08\x06\x10\x10\x02\x77\x10", b"\2\x0f\x06\x31\x31\x28\0\0\x96"),
         "jitdump": [jitdump()],
+        "line_program": [line_program()],
         "perf_map": [b"1000 10 py::f:a.py\r\n0x1008 0x20 JS:*g\n\n2000 1 cu"],
         "kallsyms": [b"ffffffff81000000 T _text\nffffffff81000010 t f\nffffffffc000 t g\t[m]\n"],
     }

@@ -159,9 +159,10 @@ UNIT_TEST(symbol_levels_apply_on_export)
     spc_symbol_def symbol = {.name = add_string(&f, "in_table"), .level_count = 2};
     SAMPLE(&f, 1, add_frame(&f, module, 1, symbol, levels));
     SAMPLE(&f, 2, add_frame(&f, module, 2, (spc_symbol_def){.level_count = 2}, levels));
-    expect_folded(&f, "t;in_dwarf;inlined 2\nt;in_table;inlined 1\n");
+    SAMPLE(&f, 4, add_frame(&f, module, 3, symbol, (spc_level_def[]){{0}, levels[1]}));
+    expect_folded(&f, "t;in_dwarf;inlined 3\nt;in_table;inlined 4\n");
     REQUIRE_OK(spc_options_set(f.options, "symbols", "names"));
-    expect_folded(&f, "t;app+0x2 2\nt;in_table 1\n");
+    expect_folded(&f, "t;app+0x2 2\nt;in_table 5\n");
     tear_down(&f);
 }
 
