@@ -2,9 +2,11 @@
 
 #include <stdlib.h>
 
+#define SMALLEST_PAGE 4096
+
 void spc_block_pool_init(spc_block_pool *pool)
 {
-    *pool = (spc_block_pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0};
+    *pool = (spc_block_pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL};
 }
 
 static void destroy(spc_block *block)
@@ -23,15 +25,9 @@ void spc_block_pool_free(spc_block_pool *pool)
     pool->free_count = 0;
 }
 
-spc_error *spc_block_take(spc_block_pool *pool, spc_block **out)
+/* Takes a free block, or NULL for a new one. */
+static spc_error *prepare(spc_block_pool *pool, spc_block *block, spc_block **out)
 {
-    pthread_mutex_lock(&pool->lock);
-    spc_block *block = pool->free_blocks;
-    if (block) {
-        pool->free_blocks = block->next;
-        pool->free_count--;
-    }
-    pthread_mutex_unlock(&pool->lock);
     if (!block && !(block = calloc(1, sizeof *block)))
         return spc_no_memory();
     block->bytes.size = 0;
@@ -42,6 +38,29 @@ spc_error *spc_block_take(spc_block_pool *pool, spc_block **out)
     block->references = 1;
     block->pool = pool;
     *out = block;
+    return NULL;
+}
+
+spc_error *spc_block_take(spc_block_pool *pool, spc_block **out)
+{
+    pthread_mutex_lock(&pool->lock);
+    spc_block *block = pool->free_blocks;
+    if (block) {
+        pool->free_blocks = block->next;
+        pool->free_count--;
+    }
+    pool->ran_dry |= !block;
+    pthread_mutex_unlock(&pool->lock);
+    return prepare(pool, block, out);
+}
+
+spc_error *spc_block_pool_grow(spc_block_pool *pool)
+{
+    spc_block *block = NULL;
+    SPC_TRY(prepare(pool, NULL, &block));
+    for (size_t at = 0; block && at < SPC_BLOCK_SIZE; at += SMALLEST_PAGE)
+        block->bytes.data[at] = 0;
+    spc_block_release(block);
     return NULL;
 }
 

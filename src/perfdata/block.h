@@ -26,6 +26,7 @@ typedef struct spc_block_pool {
     pthread_cond_t changed; /* Is signalled when some blocks are free. */
     spc_block *free_blocks;
     size_t free_count;
+    bool ran_dry; /* A block had to be made. Whoever heeds this clears it. */
 } spc_block_pool;
 
 void spc_block_pool_init(spc_block_pool *pool);
@@ -35,6 +36,12 @@ void spc_block_pool_free(spc_block_pool *pool);
 
 /* Gives an empty block with room for SPC_BLOCK_SIZE bytes, and one reference. */
 spc_error *spc_block_take(spc_block_pool *pool, spc_block **out);
+
+/*
+ * Adds a block whose memory has been touched. Page faults are most of what it costs to read into a
+ * new block, so a thread that waits for records can take them off the one that reads.
+ */
+spc_error *spc_block_pool_grow(spc_block_pool *pool);
 
 /* Drops a reference. Accepts NULL. */
 void spc_block_release(spc_block *block);

@@ -70,8 +70,16 @@ spc_error *spc_read_ahead_next(spc_read_ahead *ahead, spc_block **out)
     spc_block_pool *pool = ahead->framer->pool;
     spc_error *error = NULL;
     pthread_mutex_lock(&pool->lock);
-    while (ahead->count == 0 && !ahead->is_done)
-        pthread_cond_wait(&pool->changed, &pool->lock);
+    while (ahead->count == 0 && !ahead->is_done) {
+        if (!pool->ran_dry) {
+            pthread_cond_wait(&pool->changed, &pool->lock);
+            continue;
+        }
+        pool->ran_dry = false;
+        pthread_mutex_unlock(&pool->lock);
+        SPC_TRY(spc_block_pool_grow(pool));
+        pthread_mutex_lock(&pool->lock);
+    }
     *out = pop(ahead);
     if (!*out) {
         error = ahead->error;
