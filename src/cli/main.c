@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -26,6 +27,15 @@ static void occupy_standard_streams(void)
         if (fcntl(fd, F_GETFD) < 0 &&
             open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
             _exit(STATUS_FAILED);
+}
+
+/* Each stage frees megabytes that the next could use, and getting pages back costs a fault each. */
+static void keep_freed_memory(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 128 << 20);
+#endif
 }
 
 static void check_write(struct outcome *outcome, const char *path, int number)
@@ -147,6 +157,7 @@ static int run(const arguments *args)
 int main(int argc, char **argv)
 {
     occupy_standard_streams();
+    keep_freed_memory();
     signals_install();
     arguments args = {0};
     int status = arguments_parse(&args, argc, argv);
