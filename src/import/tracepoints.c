@@ -101,8 +101,8 @@ void spc_tracepoint_encode(const spc_tracepoint *tracepoint, spc_cursor raw, spc
         if (bytes.overrun)
             return;
         if (field->is_text) {
-            size_t length = spc_cursor_text_length(&bytes);
-            spc_buffer_sized(out, bytes.at, SPC_MIN(length, MAX_TEXT));
+            size_t limit = SPC_MIN(spc_cursor_left(&bytes), MAX_TEXT);
+            spc_buffer_sized(out, bytes.at, strnlen((const char *)bytes.at, limit));
         } else {
             encode_array(field, bytes, out);
         }

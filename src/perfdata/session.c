@@ -138,14 +138,24 @@ static void log_unknown_type(spc_session *session, uint32_t type)
             "skipping records of unknown types, the first of type %" PRIu32, type);
 }
 
+/* Records mostly have like sizes: the next large ones' places are known, and small ones fill all.
+ */
+static inline void prefetch_headers(const spc_cursor *records, uint64_t last_size)
+{
+    const size_t left = spc_cursor_left(records);
+    if (last_size >= SPC_SMALL_RECORD)
+        __builtin_prefetch(records->at + SPC_MIN(4 * last_size, left));
+    for (size_t at = 0; last_size < SPC_SMALL_RECORD && at < last_size; at += SPC_CACHE_LINE)
+        __builtin_prefetch(records->at + SPC_MIN(4 * SPC_SMALL_RECORD + at, left));
+}
+
 spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_cursor records)
 {
     while (spc_cursor_left(&records)) {
         spc_record_header header;
         uint64_t extent = spc_record_extent(records, &header);
         spc_cursor bytes = spc_cursor_take(&records, extent);
-        /* Records mostly have like sizes, so one of the next is probably about there. */
-        __builtin_prefetch(records.at + SPC_MIN(4 * extent, spc_cursor_left(&records)));
+        prefetch_headers(&records, extent);
         if (spc_record_is_wanted(header.type)) {
             SPC_TRY(add_kernel_record(session, block, bytes));
         } else {

@@ -2,7 +2,6 @@
 
 enum {
     FETCH_SIZE = 192 * 1024,
-    CACHE_LINE = 64,
     PREFETCHED_BYTES = 3072,
     /* Bounds the temporary file, and the buffers that merging it takes. */
     MAX_SPILLED_RUNS = 256
@@ -93,7 +92,8 @@ static spc_error *list_runs(spc_sorter *sorter, bool with_spilled)
 /* The record was read long ago, by another thread. A stack copy has its valid size at the end. */
 static inline void prefetch(const spc_queued *record)
 {
-    for (size_t offset = 0; offset < SPC_MIN(record->size, PREFETCHED_BYTES); offset += CACHE_LINE)
+    for (size_t offset = 0; offset < SPC_MIN(record->size, PREFETCHED_BYTES);
+         offset += SPC_CACHE_LINE)
         __builtin_prefetch(record->bytes + offset);
     __builtin_prefetch(record->bytes + record->size - SPC_MIN(record->size, 16));
 }
@@ -110,8 +110,10 @@ static spc_error *merge(spc_sorter *sorter, uint64_t limit, spc_sorted_fn *deliv
         sift_down(heap, count, i);
     while (count) {
         struct spc_run *run = heap[0];
-        if (run->end - run->at > 1)
-            prefetch(run->at + 1);
+        /* A small record takes less time to import than the next takes to arrive. */
+        const int ahead = run->at->size < SPC_SMALL_RECORD ? 6 : 1;
+        if (run->end - run->at > ahead)
+            prefetch(run->at + ahead);
         SPC_TRY(deliver(context, run->at));
         if (SPC_UNLIKELY(run->spilled)) {
             SPC_TRY(fetch_head(&sorter->spill, run->spilled));

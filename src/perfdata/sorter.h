@@ -15,6 +15,12 @@
 #include "base/vec.h"
 #include "perfdata/block.h"
 
+/* For prefetching. */
+enum {
+    SPC_CACHE_LINE = 64,
+    SPC_SMALL_RECORD = 1024
+};
+
 typedef struct spc_queued {
     uint64_t time;
     const uint8_t *bytes;
