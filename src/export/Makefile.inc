@@ -1,8 +1,12 @@
 libinternal_la_SOURCES += \
 	src/export/columns.c \
 	src/export/columns.h \
+	src/export/deflate_bits.c \
+	src/export/deflate_bits.h \
 	src/export/deflate_digits.c \
 	src/export/deflate_digits.h \
+	src/export/deflate_repeats.c \
+	src/export/deflate_repeats.h \
 	src/export/destination.c \
 	src/export/destination.h \
 	src/export/export.c \

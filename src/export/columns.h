@@ -16,6 +16,7 @@ typedef struct spc_extent {
 typedef struct spc_column {
     spc_buffer tail; /* Append here, and report the growth to spc_columns_grew(). */
     spc_extent last;
+    bool has_phrases;
 } spc_column;
 
 /* All zeros is an empty set. */
@@ -24,10 +25,25 @@ typedef struct spc_columns {
     spc_store store;
     size_t growth; /* Since the last spill. */
     SPC_VEC(spc_extent) extents;
+    SPC_VEC(spc_extent) phrases; /* In phrase_text. */
+    spc_buffer phrase_text;
+    spc_buffer piece;
 } spc_columns;
 
 /* Adds empty columns, which may move the others, and gives the index of the first. */
 spc_error *spc_columns_add(spc_columns *columns, size_t count, uint32_t *first);
+
+/* Keeps a text that will recur, and gives its number; or SPC_NONE once enough are kept. */
+spc_error *spc_columns_add_phrase(spc_columns *columns, const void *text, size_t size,
+                                  uint32_t *id);
+
+/* Appends a few bytes that stand for a phrase. The column's other text may hold no zero byte. */
+static inline void spc_column_append_phrase(spc_column *column, uint32_t id)
+{
+    column->has_phrases = true;
+    spc_buffer_byte(&column->tail, 0);
+    spc_buffer_varint(&column->tail, id);
+}
 
 spc_error *spc_columns_spill(spc_columns *columns);
 

@@ -1,114 +1,71 @@
-/* The format is that of RFC 1951, sections 3.2.2 and 3.2.7. */
 #include "export/deflate_digits.h"
 
+#include "export/deflate_bits.h"
+
 enum {
-    END_OF_BLOCK = 256,
-    SYMBOLS = 257,
     LONGEST_CODE = 12,
-    BLOCK_STORED = 0,
-    BLOCK_DYNAMIC = 2,
-    CODE_LENGTH_SYMBOLS = 19,
-    FRAMING_ROOM = 256
+    LONGEST_NUMBER = 32,
+    WORD = 8
 };
 
-struct code {
-    uint16_t bits; /* Reversed, as they are written. */
-    uint16_t length;
-};
-
-struct bit_writer {
-    uint8_t *at;
-    uint64_t bits;
-    unsigned count;
-};
-
-/* Between flushes there is room for 56 bits. */
-static inline void put_bits(struct bit_writer *writer, uint64_t bits, unsigned count)
-{
-    writer->bits |= bits << writer->count;
-    writer->count += count;
-}
-
-static inline void flush_bytes(struct bit_writer *writer)
-{
-    uint64_t bits = writer->bits;
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    bits = __builtin_bswap64(bits);
-#endif
-    memcpy(writer->at, &bits, sizeof bits);
-    writer->at += writer->count / 8;
-    writer->bits >>= writer->count & ~7U;
-    writer->count %= 8;
-}
-
-static inline void write_bits(struct bit_writer *writer, uint64_t bits, unsigned count)
-{
-    put_bits(writer, bits, count);
-    flush_bytes(writer);
-}
-
-static uint16_t reverse(unsigned bits, unsigned count)
-{
-    unsigned reversed = 0;
-    for (; count--; bits >>= 1)
-        reversed = reversed << 1 | (bits & 1);
-    return (uint16_t)reversed;
-}
-
-/* The lengths must fill the code space exactly: 4/8 + 7/16 + 10/2048 + 236/4096. */
+/* 4/8 + 7/16 + 10/2048 + 236/4096. */
 static unsigned code_length(unsigned symbol)
 {
     if (symbol == ',' || (symbol >= '1' && symbol <= '3'))
         return 3;
     if (symbol >= '0' && symbol <= '9')
         return 4;
-    return symbol < 10 ? LONGEST_CODE - 1 : LONGEST_CODE;
-}
-
-static void make_codes(struct code codes[static SYMBOLS])
-{
-    unsigned next = 0;
-    for (unsigned length = 1; length <= LONGEST_CODE; length++, next <<= 1)
-        for (unsigned symbol = 0; symbol < SYMBOLS; symbol++)
-            if (code_length(symbol) == length)
-                codes[symbol] = (struct code){reverse(next++, length), (uint16_t)length};
-}
-
-static void write_header(struct bit_writer *writer)
-{
-    write_bits(writer, BLOCK_DYNAMIC << 1, 3);
-    write_bits(writer, SYMBOLS - 257, 5);
-    write_bits(writer, 1, 5); /* Two distance codes, as zlib gives when it uses none. */
-    write_bits(writer, CODE_LENGTH_SYMBOLS - 4, 4);
-    /* The three repeat symbols come first and are unused, so each length is its own four bits. */
-    for (unsigned i = 0; i < CODE_LENGTH_SYMBOLS; i++)
-        write_bits(writer, i < 3 ? 0 : 4, 3);
-    for (unsigned symbol = 0; symbol < SYMBOLS + 2; symbol++)
-        write_bits(writer, reverse(symbol < SYMBOLS ? code_length(symbol) : 1, 4), 4);
+    return symbol < 10 ? LONGEST_CODE - 1 : symbol <= SPC_END_OF_BLOCK ? LONGEST_CODE : 0;
 }
 
 void spc_deflate_digits(const uint8_t *bytes, size_t size, bool is_last, spc_buffer *out)
 {
-    struct bit_writer writer = {spc_buffer_room(out, size / 8 * LONGEST_CODE + FRAMING_ROOM)};
-    if (!writer.at)
+    uint8_t *start = spc_buffer_room(out, size / 8 * LONGEST_CODE + SPC_FRAMING_ROOM);
+    if (!start)
         return;
-    struct code codes[SYMBOLS];
-    make_codes(codes);
-    write_header(&writer);
+    spc_huffman_codes codes;
+    spc_bit_writer writer = spc_bits_begin(start, code_length, &codes);
     size_t done = 0;
     for (; size - done >= 4; done += 4) {
-        struct code a = codes[bytes[done]], b = codes[bytes[done + 1]];
-        struct code c = codes[bytes[done + 2]], d = codes[bytes[done + 3]];
-        put_bits(&writer, a.bits | (uint32_t)b.bits << a.length, a.length + b.length);
-        write_bits(&writer, c.bits | (uint32_t)d.bits << c.length, c.length + d.length);
+        spc_huffman_code a = codes.symbols[bytes[done]], b = codes.symbols[bytes[done + 1]];
+        spc_huffman_code c = codes.symbols[bytes[done + 2]], d = codes.symbols[bytes[done + 3]];
+        spc_bits_put(&writer, a.bits | (uint32_t)b.bits << a.length, a.length + b.length);
+        spc_bits_write(&writer, c.bits | (uint32_t)d.bits << c.length, c.length + d.length);
     }
     for (; done < size; done++)
-        write_bits(&writer, codes[bytes[done]].bits, codes[bytes[done]].length);
-    write_bits(&writer, codes[END_OF_BLOCK].bits, codes[END_OF_BLOCK].length);
+        spc_bits_write_code(&writer, codes.symbols[bytes[done]]);
+    spc_bits_finish(writer, &codes, is_last, out);
+}
 
-    /* An empty stored block pads to a byte. */
-    write_bits(&writer, BLOCK_STORED << 1 | is_last, 3);
-    write_bits(&writer, 0, (8 - writer.count) % 8);
-    write_bits(&writer, 0xffff0000, 32);
-    spc_buffer_commit(out, writer.at);
+/* 2/8 + 8/16 for the digits, 8/64 for the marks and matches, and 11/1024 + 234/2048 for the rest. */
+static unsigned rising_code_length(unsigned symbol)
+{
+    if (symbol >= '0' && symbol <= '9')
+        return symbol == '1' || symbol == '2' ? 3 : 4;
+    if (symbol > SPC_END_OF_BLOCK)
+        return symbol - SPC_END_OF_BLOCK <= WORD - SPC_SHORTEST_MATCH + 1 ? 6 : 0;
+    return symbol == ',' || symbol == '.' ? 6 : symbol < 11 ? 10 : 11;
+}
+
+void spc_deflate_rising(const uint8_t *bytes, size_t size, bool is_last, spc_buffer *out)
+{
+    uint8_t *start = spc_buffer_room(out, size / 8 * LONGEST_CODE + SPC_FRAMING_ROOM);
+    if (!start)
+        return;
+    spc_huffman_codes codes;
+    spc_bit_writer writer = spc_bits_begin(start, rising_code_length, &codes);
+    for (size_t done = 0, previous = 0; done < size;) {
+        if (bytes[done] == ',' && size - done >= WORD) {
+            const size_t distance = done - previous;
+            uint64_t change = spc_bits_word_at(bytes + done) ^ spc_bits_word_at(bytes + previous);
+            size_t shared = change ? (size_t)__builtin_ctzll(change) / 8 : WORD;
+            previous = done;
+            if (shared >= SPC_SHORTEST_MATCH && distance && distance <= LONGEST_NUMBER) {
+                done += spc_bits_write_match(&writer, &codes, shared, (unsigned)distance);
+                continue;
+            }
+        }
+        spc_bits_write_code(&writer, codes.symbols[bytes[done++]]);
+    }
+    spc_bits_finish(writer, &codes, is_last, out);
 }

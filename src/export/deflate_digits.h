@@ -10,4 +10,7 @@
 /* Appends deflate blocks that end on a byte. Any bytes are allowed, but others than digits grow. */
 void spc_deflate_digits(const uint8_t *bytes, size_t size, bool is_last, spc_buffer *out);
 
+/* Likewise for decimals in order, each of which begins as the one before it does. */
+void spc_deflate_rising(const uint8_t *bytes, size_t size, bool is_last, spc_buffer *out);
+
 #endif

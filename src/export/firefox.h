@@ -57,12 +57,13 @@ typedef struct spc_track {
 } spc_track;
 
 enum {
-    SPC_MARKER_MEMOS = 64
+    SPC_MARKER_MEMOS = 256
 };
 
 typedef struct spc_marker_memo {
     spc_entry entry;
-    spc_buffer bytes; /* The entry's fields, and then its marker's data. */
+    spc_buffer bytes; /* The entry's fields, and then a comma and its marker's data. */
+    uint32_t phrase;  /* For those two once they have recurred, or SPC_NONE. */
 } spc_marker_memo;
 
 typedef struct spc_firefox {

@@ -91,23 +91,33 @@ static void write_tracepoint(spc_buffer *out, const spc_firefox *profile, const 
 }
 
 /* A busy tracepoint mostly says what it said a few hits ago, and then that text is used again. */
-static spc_error *recall_tracepoint(spc_buffer *out, spc_firefox *profile, const spc_entry *entry)
+static spc_error *recall_tracepoint(spc_firefox *profile, const spc_entry *entry, bool is_first,
+                                    spc_column *column)
 {
     uint64_t hash = spc_hash_bytes(entry->fields, entry->fields_size);
     spc_marker_memo *memo =
         &profile->memos[spc_hash_u64(spc_hash_combine(hash, entry->stack)) % SPC_MARKER_MEMOS];
     const spc_entry *known = &memo->entry;
-    if (!memo->bytes.size || known->event != entry->event || known->stack != entry->stack ||
-        known->weight != entry->weight || known->fields_size != entry->fields_size ||
-        (entry->fields_size && memcmp(memo->bytes.data, entry->fields, entry->fields_size) != 0)) {
-        memo->entry = *entry;
+    bool recurs =
+        memo->bytes.size && known->event == entry->event && known->stack == entry->stack &&
+        known->weight == entry->weight && known->fields_size == entry->fields_size &&
+        (!entry->fields_size || memcmp(memo->bytes.data, entry->fields, entry->fields_size) == 0);
+    if (!recurs) {
+        *memo = (spc_marker_memo){*entry, memo->bytes, SPC_NONE};
         memo->bytes.size = 0;
         spc_buffer_append(&memo->bytes, entry->fields, entry->fields_size);
+        spc_buffer_byte(&memo->bytes, ',');
         write_tracepoint(&memo->bytes, profile, entry);
         SPC_TRY(spc_buffer_check(&memo->bytes));
     }
-    spc_buffer_append(out, memo->bytes.data + entry->fields_size,
-                      memo->bytes.size - entry->fields_size);
+    const uint8_t *text = memo->bytes.data + entry->fields_size;
+    const size_t size = memo->bytes.size - entry->fields_size;
+    if (recurs && memo->phrase == SPC_NONE)
+        SPC_TRY(spc_columns_add_phrase(&profile->columns, text, size, &memo->phrase));
+    if (memo->phrase != SPC_NONE && !is_first)
+        spc_column_append_phrase(column, memo->phrase);
+    else
+        spc_buffer_append(&column->tail, text + is_first, size - is_first);
     return NULL;
 }
 
@@ -137,18 +147,19 @@ spc_error *spc_firefox_add_marker(spc_firefox *profile, spc_track *track, const 
         SPC_TRY(spc_columns_add(&profile->columns, SPC_MARKER_COLUMNS, &track->marker_columns));
     spc_column *columns = &profile->columns.list.items[track->marker_columns];
     size_t size = total_size(columns);
-    for (size_t i = 0; track->markers && i < SPC_MARKER_COLUMNS; i++)
+    const bool is_first = track->markers++ == 0;
+    for (size_t i = SPC_MARKER_DATA + 1; !is_first && i < SPC_MARKER_COLUMNS; i++)
         spc_buffer_byte(&columns[i].tail, ',');
-    track->markers++;
 
     uint32_t name = entry->kind == SPC_ENTRY_LOSS ? SPC_STRING_LOSS : SPC_STRING_THROTTLE;
     if (entry->kind == SPC_ENTRY_SAMPLE) {
         name = SPC_STRING_FIRST_EVENT + entry->event;
         if (!profile->first_keys[entry->event])
             SPC_TRY(prepare_keys(profile, entry->event));
-        SPC_TRY(recall_tracepoint(&columns[SPC_MARKER_DATA].tail, profile, entry));
+        SPC_TRY(recall_tracepoint(profile, entry, is_first, &columns[SPC_MARKER_DATA]));
     } else {
         track->has_incidents = true;
+        spc_buffer_text(&columns[SPC_MARKER_DATA].tail, is_first ? "" : ",");
         write_incident(&columns[SPC_MARKER_DATA].tail, profile->view, entry);
     }
     spc_buffer_decimal(&columns[SPC_MARKER_NAME].tail, name);

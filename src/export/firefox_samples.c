@@ -50,6 +50,16 @@ static struct weight divide(uint64_t amount, uint64_t unit, uint64_t *carry)
                            (uint32_t)(thousandths % THOUSAND)};
 }
 
+static inline uint8_t *put_thousandths(uint8_t *at, uint32_t value)
+{
+    uint32_t tens = value / 10, hundreds = value / 100;
+    at[0] = '.';
+    at[1] = (uint8_t)('0' + hundreds);
+    at[2] = (uint8_t)('0' + tens - 10 * hundreds);
+    at[3] = (uint8_t)('0' + value - 10 * tens);
+    return at + 2 + (value != 100 * hundreds) + (value != 10 * tens);
+}
+
 /* Appends a number to a column, and returns the size of its text. */
 static inline size_t append(spc_column *column, bool is_first, uint64_t whole, uint32_t thousandths)
 {
@@ -57,7 +67,13 @@ static inline size_t append(spc_column *column, bool is_first, uint64_t whole, u
     if (!start)
         return 0;
     *start = ',';
-    uint8_t *end = spc_fraction_put(start + !is_first, whole, thousandths, 3);
+    uint8_t *end = start + !is_first;
+    if (whole < 10) /* As nearly all times and weights are, and few stacks. */
+        *end++ = (uint8_t)('0' + whole);
+    else
+        end = spc_decimal_put(end, whole);
+    if (thousandths)
+        end = put_thousandths(end, thousandths);
     spc_buffer_commit(&column->tail, end);
     return (size_t)(end - start);
 }

@@ -3,6 +3,7 @@
 #include "base/crc.h"
 #include "base/parallel.h"
 #include "export/deflate_digits.h"
+#include "export/deflate_repeats.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -75,12 +76,17 @@ static bool deflate_with_zlib(z_stream *stream, struct block *block)
 /* A block ends on a byte and refers to no other, so blocks can be joined. */
 static void compress_block(struct worker *worker, struct block *block)
 {
+    const spc_buffer *input = &block->input;
     block->output.size = 0;
     if (block->texture == SPC_TEXTURE_DIGITS)
-        spc_deflate_digits(block->input.data, block->input.size, block->is_last, &block->output);
-    else if (block->input.size > INT32_MAX || !deflate_with_zlib(&worker->stream, block))
+        spc_deflate_digits(input->data, input->size, block->is_last, &block->output);
+    else if (block->texture == SPC_TEXTURE_RISING)
+        spc_deflate_rising(input->data, input->size, block->is_last, &block->output);
+    else if (input->size > INT32_MAX ||
+             !(spc_deflate_repeats(input->data, input->size, block->is_last, &block->output) ||
+               deflate_with_zlib(&worker->stream, block)))
         block->output.failed = true;
-    block->checksum = spc_crc32(0, block->input.data, block->input.size);
+    block->checksum = spc_crc32(0, input->data, input->size);
 }
 
 /* Is called with the lock held, and lets go of it meanwhile. */

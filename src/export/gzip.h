@@ -10,7 +10,8 @@
 /* What a block holds, which decides how it is best compressed. */
 typedef enum spc_texture {
     SPC_TEXTURE_ANY,
-    SPC_TEXTURE_DIGITS /* Numbers that seldom repeat, and commas. */
+    SPC_TEXTURE_DIGITS, /* Numbers that seldom repeat, and commas. */
+    SPC_TEXTURE_RISING  /* Likewise, but in order, and with fractions. */
 } spc_texture;
 
 typedef struct spc_gzip spc_gzip;

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "export/columns.h"
+#include "export/deflate_repeats.h"
 #include "export/json.h"
 #include "export/protobuf.h"
 
@@ -118,7 +119,7 @@ static bool are_equal(const spc_buffer *a, const spc_buffer *b)
     return a->size == b->size && (!a->size || memcmp(a->data, b->data, a->size) == 0);
 }
 
-/* Every byte value goes through both textures, in blocks of many sizes. */
+/* Every byte value goes through each texture, in blocks of many sizes. */
 static void gzip_in_parts(const spc_buffer *plain, unsigned jobs, spc_buffer *packed)
 {
     struct capture capture;
@@ -126,7 +127,7 @@ static void gzip_in_parts(const spc_buffer *plain, unsigned jobs, spc_buffer *pa
     for (size_t done = 0, part = 0; done < plain->size; part++) {
         size_t size = SPC_MIN(part < 40 ? part : part * 9001, plain->size - done);
         REQUIRE_OK(
-            spc_sink_set_texture(&capture.sink, part % 2 ? SPC_TEXTURE_DIGITS : SPC_TEXTURE_ANY));
+            spc_sink_set_texture(&capture.sink, (spc_texture)(part % 3)));
         REQUIRE_OK(spc_sink_write(&capture.sink, plain->data + done, size));
         done += size;
     }
@@ -164,6 +165,78 @@ UNIT_TEST(gzip_is_one_member_and_the_same_for_any_jobs)
         spc_buffer_free(&alone);
         spc_buffer_free(&together);
     }
+}
+
+/* Returns how many times smaller the text has become. */
+static size_t gzip_as(const spc_buffer *plain, spc_texture texture)
+{
+    struct capture capture;
+    spc_buffer packed = {0};
+    start_capture(&capture, true, 1);
+    REQUIRE_OK(spc_sink_set_texture(&capture.sink, texture));
+    REQUIRE_OK(spc_sink_write(&capture.sink, plain->data, plain->size));
+    end_capture(&capture, &packed);
+    expect_one_member(&packed, plain);
+    size_t ratio = plain->size / SPC_MAX(packed.size, 1);
+    spc_buffer_free(&packed);
+    return ratio;
+}
+
+UNIT_TEST(repeats_of_every_length_and_distance_come_back)
+{
+    for (size_t distance = 1; distance < 40000; distance += 1 + distance / 5) {
+        spc_buffer plain = {0}, packed = {0};
+        for (size_t i = 0; i < distance; i++)
+            spc_buffer_byte(&plain, i < 200 ? (uint8_t)spc_hash_u64(i) : 0);
+        /* A changed byte ends a match, each time after another length. */
+        for (size_t i = 0, run = 700 + distance % 258; plain.size < 250000; i++) {
+            bool changes = i == run;
+            spc_buffer_byte(&plain, (uint8_t)(plain.data[plain.size - distance] + changes));
+            run += changes ? 2000 + run % 1001 : 0;
+        }
+        CU_ASSERT(distance > 2000 || spc_deflate_repeats(plain.data, plain.size, true, &packed));
+        CU_ASSERT(gzip_as(&plain, SPC_TEXTURE_ANY) >= 20);
+        spc_buffer_free(&plain);
+        spc_buffer_free(&packed);
+    }
+}
+
+UNIT_TEST(rising_decimals_come_back)
+{
+    spc_buffer plain = {0};
+    for (uint64_t i = 0, time = 0; i < 100000; i++, time += spc_hash_u64(i) % (i < 99 ? 9 : 40000))
+        spc_json_milliseconds(&plain, i % 5000 ? "," : ",,,,null,", time);
+    CU_ASSERT(gzip_as(&plain, SPC_TEXTURE_RISING) >= 2);
+    spc_buffer_free(&plain);
+}
+
+UNIT_TEST(phrases_are_spelled_out_between_plain_text)
+{
+    spc_columns columns = {0};
+    spc_buffer expected = {0}, drained = {0};
+    uint32_t first, id = 0;
+    REQUIRE_OK(spc_columns_add(&columns, 1, &first));
+    for (uint64_t i = 0; i < 900000; i++) {
+        size_t start = expected.size, before = columns.list.items->tail.size;
+        spc_json_integer(&expected, ",text ", (int64_t)i);
+        const uint8_t *text = expected.data + start;
+        if (i % 3)
+            REQUIRE_OK(spc_columns_add_phrase(&columns, text, expected.size - start, &id));
+        if (i % 3 && id != SPC_NONE)
+            spc_column_append_phrase(columns.list.items, id);
+        else
+            spc_buffer_append(&columns.list.items->tail, text, expected.size - start);
+        REQUIRE_OK(spc_columns_grew(&columns, columns.list.items->tail.size - before));
+    }
+    CU_ASSERT(id == SPC_NONE && columns.list.items->last.size);
+    struct capture capture;
+    start_capture(&capture, false, 1);
+    REQUIRE_OK(spc_columns_drain(&columns, 0, &capture.sink));
+    end_capture(&capture, &drained);
+    CU_ASSERT(are_equal(&drained, &expected));
+    spc_buffer_free(&expected);
+    spc_buffer_free(&drained);
+    spc_columns_free(&columns);
 }
 
 UNIT_TEST(columns_come_back_whole_after_spilling)
