@@ -1,5 +1,7 @@
 libinternal_la_SOURCES += \
 	src/import/bpf_off_cpu.c \
+	src/import/chains.c \
+	src/import/chains.h \
 	src/import/deferred.c \
 	src/import/deferred.h \
 	src/import/event_names.c \

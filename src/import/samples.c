@@ -1,5 +1,6 @@
 #include "import/samples.h"
 
+#include "import/chains.h"
 #include "import/deferred.h"
 #include "import/schedule.h"
 #include "import/stacks.h"
@@ -17,14 +18,25 @@ static spc_error *find_thread(spc_import *import, const spc_record *record, spc_
     return spc_threads_get_idle(import, record->cpu, out);
 }
 
-static spc_error *build_stack(spc_import *import, const spc_record *record,
+static spc_error *begin_stack(spc_import *import, const spc_record *record,
                               const spc_thread_state *thread)
 {
     spc_image *image = thread->process->image;
     if (!(spc_import_attr(import, record)->sample_type & SPC_SAMPLE_TID) && import->only_image)
         image = import->only_image;
-    SPC_TRY(spc_stack_begin(import, image));
-    return spc_stack_add_sample(import, record);
+    return spc_stack_begin(import, image);
+}
+
+/* Ends the stack that has been built, and remembers it in `place` if that is not NULL. */
+static spc_error *end_stack(spc_import *import, const spc_record *record, spc_thread_state *thread,
+                            spc_stack_ref *place, spc_stack_ref *out)
+{
+    if (import->stacks->is_deferred)
+        return spc_deferred_keep(import, thread, record, out);
+    SPC_TRY(spc_stack_end(import, thread, out));
+    if (place)
+        *place = *out;
+    return NULL;
 }
 
 /* Inherited counters share an id, but each thread's counts for itself. */
@@ -46,11 +58,11 @@ static spc_error *take_difference(spc_import *import, uint64_t id, int32_t tid, 
     return spc_map_add(&import->counter_index, probe.key, (uint32_t)import->counters.count - 1);
 }
 
-static spc_error *emit(spc_import *import, spc_thread_state *thread, spc_entry entry,
+static spc_error *emit(spc_import *import, spc_thread_state *thread, spc_entry *entry,
                        const spc_stack_ref *stack)
 {
     import->sample_count++;
-    return spc_thread_emit(import, thread, &entry, stack);
+    return spc_thread_emit(import, thread, entry, stack);
 }
 
 /* Leader sampling: each counter that has moved since its last sample gets one here. */
@@ -74,7 +86,7 @@ static spc_error *emit_counters(spc_import *import, const spc_record *record,
         SPC_TRY(
             take_difference(import, id, attr->inherit ? record->tid : -1, value, &entry.weight));
         if (entry.weight)
-            SPC_TRY(emit(import, thread, entry, stack));
+            SPC_TRY(emit(import, thread, &entry, stack));
     }
     return NULL;
 }
@@ -87,6 +99,34 @@ static spc_error *encode_fields(spc_import *import, const spc_record *record,
     entry->fields = import->fields.data;
     entry->fields_size = import->fields.size;
     return spc_buffer_check(&import->fields);
+}
+
+static bool reads_counters(const spc_import *import, const spc_record *record)
+{
+    return spc_cursor_left(&record->sample.counters) &&
+           (spc_import_attr(import, record)->read_format & SPC_READ_ID);
+}
+
+/* Gives the stack, or SPC_NONE for its node if nothing needs that and the sample has been written.
+ */
+static spc_error *find_stack(spc_import *import, const spc_record *record, spc_thread_state *thread,
+                             spc_entry *entry, spc_stack_ref *out)
+{
+    const spc_source *source = &import->sources.items[record->attr];
+    spc_stack_ref *known = NULL;
+    SPC_TRY(begin_stack(import, record, thread));
+    if (source->role != SPC_ROLE_PLAIN || entry->fields_size)
+        SPC_TRY(spc_chains_find(import, record, import->stacks->image, &known));
+    *out = known ? *known : (spc_stack_ref){.node = SPC_NONE};
+    if (out->node != SPC_NONE)
+        return NULL;
+    SPC_TRY(spc_stack_add_sample(import, record));
+    if (source->role != SPC_ROLE_PLAIN || entry->fields_size || reads_counters(import, record) ||
+        import->stacks->is_deferred || thread->deferral)
+        return end_stack(import, record, thread, known, out);
+    import->sample_count++;
+    SPC_TRY(spc_thread_task(import, thread, &entry->task));
+    return spc_stack_end_in_sample(import, thread, entry);
 }
 
 spc_error *spc_samples_on_record(spc_import *import, const spc_record *record)
@@ -116,21 +156,12 @@ spc_error *spc_samples_on_record(spc_import *import, const spc_record *record)
     if (source->tracepoint)
         SPC_TRY(encode_fields(import, record, source->tracepoint, &entry));
 
-    SPC_TRY(build_stack(import, record, thread));
-    bool reads_counters = spc_cursor_left(&record->sample.counters) &&
-                          (spc_import_attr(import, record)->read_format & SPC_READ_ID);
-    if (source->role == SPC_ROLE_PLAIN && !reads_counters && !entry.fields_size &&
-        !import->stacks->is_deferred && !thread->deferral) {
-        import->sample_count++;
-        SPC_TRY(spc_thread_task(import, thread, &entry.task));
-        return spc_stack_end_in_sample(import, thread, &entry);
-    }
-
     spc_stack_ref stack;
-    SPC_TRY(import->stacks->is_deferred ? spc_deferred_keep(import, thread, record, &stack)
-                                        : spc_stack_end(import, thread, &stack));
-    SPC_TRY(reads_counters ? emit_counters(import, record, thread, &entry, &stack)
-                           : emit(import, thread, entry, &stack));
+    SPC_TRY(find_stack(import, record, thread, &entry, &stack));
+    if (stack.node == SPC_NONE)
+        return NULL;
+    SPC_TRY(reads_counters(import, record) ? emit_counters(import, record, thread, &entry, &stack)
+                                           : emit(import, thread, &entry, &stack));
     return source->role != SPC_ROLE_PLAIN && has_time
                ? spc_switches_on_sample(import, record, thread, &stack)
                : NULL;

@@ -21,6 +21,8 @@ void spc_stacks_free(spc_import *import)
 {
     free(import->stacks);
     free(import->sites);
+    free(import->chains);
+    import->chains = NULL;
     import->stacks = NULL;
     import->sites = NULL;
 }

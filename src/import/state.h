@@ -162,7 +162,8 @@ struct spc_import {
     spc_map object_index, anonymous_modules;
     SPC_VEC(struct spc_jit *) jits;
 
-    /* sites.c and stacks.c */
+    /* chains.c, sites.c and stacks.c */
+    struct spc_known_chain *chains;
     struct spc_site_slot *sites;
     struct spc_stack_builder *stacks;
     bool has_warned_of_architecture;

@@ -213,6 +213,21 @@ class Chains(Case):
         self.assertEqual(self.spconvert("synthetic.data").err.count("riscv64"), 1)
 
 
+class RepeatedChains(Case):
+    def test_a_tracepoints_chain_means_what_is_mapped_there_and_then(self):
+        recording = Recording(synth.sched_waking())
+        recording.mmap(10, 0x1000, 0x1000, "/absent/first")
+        recording.mmap(20, 0x1000, 0x1000, "/absent/other")
+        for step, pid in enumerate((10, 10, 20, 10), 1):
+            recording.sched_waking(pid, step * MS, 30, [USER, 0x1010, 0x1020])
+        recording.mmap(10, 0x1000, 0x1000, "/absent/second", time=5 * MS)
+        for caller in range(0x1020, 0x1420):
+            recording.sched_waking(10, 6 * MS + caller, 30, [USER, 0x1010, caller])
+        self.assertEqual([sample.stack[0] for sample in self.samples(recording)],
+                         ["first+0x20", "first+0x20", "other+0x20", "first+0x20",
+                          *(f"second+{offset:#x}" for offset in range(0x20, 0x420))])
+
+
 class BpfOffCpu(Case):
     """`perf record --off-cpu`, in both its layouts."""
     MADE_UP = 0xffffffff00000000
