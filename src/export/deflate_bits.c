@@ -25,15 +25,16 @@ static unsigned distance_length(unsigned symbol)
 static void define_codes(spc_bit_writer *writer, spc_code_length_fn *length_of, unsigned count,
                          spc_huffman_code *codes)
 {
+    unsigned next[LONGEST_CODE + 2] = {0}; /* At first the count of the length before. */
     for (unsigned symbol = 0; symbol < count; symbol++) {
-        codes[symbol] = (spc_huffman_code){0, (uint16_t)length_of(symbol)};
+        codes[symbol].length = (uint16_t)length_of(symbol);
+        next[codes[symbol].length + 1] += codes[symbol].length != 0;
         spc_bits_write(writer, reverse(codes[symbol].length, 4), 4);
     }
-    unsigned next = 0;
-    for (unsigned length = 1; length <= LONGEST_CODE; length++, next <<= 1)
-        for (unsigned symbol = 0; symbol < count; symbol++)
-            if (codes[symbol].length == length)
-                codes[symbol].bits = reverse(next++, length);
+    for (unsigned length = 1; length <= LONGEST_CODE; length++)
+        next[length] = (next[length - 1] + next[length]) << 1;
+    for (spc_huffman_code *code = codes; code < codes + count; code++)
+        code->bits = reverse(next[code->length]++, code->length);
 }
 
 spc_bit_writer spc_bits_begin(uint8_t *at, spc_code_length_fn *length_of, spc_huffman_codes *codes)

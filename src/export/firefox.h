@@ -52,8 +52,10 @@ typedef struct spc_track {
     bool has_incidents;
     uint64_t samples, markers;
     uint64_t leading_ones; /* Weights of 1 that stand before the weight column's text. */
-    uint64_t time;         /* Of the last sample, in microseconds from the profile's start. */
-    uint64_t carries[2];   /* What rounding has left out of the weights of samples, and of gaps. */
+    uint64_t leading_hits; /* Likewise instants of `first_name`, for names, ends and phases. */
+    uint32_t first_name;
+    uint64_t time;       /* Of the last sample, in microseconds from the profile's start. */
+    uint64_t carries[2]; /* What rounding has left out of the weights of samples, and of gaps. */
 } spc_track;
 
 enum {

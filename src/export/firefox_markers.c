@@ -141,19 +141,38 @@ static size_t total_size(const spc_column *columns)
     return size;
 }
 
+static void write_kind(const spc_firefox *profile, spc_track *track, const spc_entry *entry,
+                       spc_column *columns)
+{
+    const uint32_t name = entry->kind == SPC_ENTRY_SAMPLE ? SPC_STRING_FIRST_EVENT + entry->event
+                          : entry->kind == SPC_ENTRY_LOSS ? SPC_STRING_LOSS
+                                                          : SPC_STRING_THROTTLE;
+    const uint64_t end = spc_entry_end(entry);
+    const bool is_interval = end > entry->time;
+    if (!track->markers)
+        track->first_name = name;
+    if (track->leading_hits == track->markers && name == track->first_name && !is_interval) {
+        track->leading_hits++;
+        return;
+    }
+    const char *lead = track->markers ? "," : "";
+    spc_json_integer(&columns[SPC_MARKER_NAME].tail, lead, name);
+    spc_json_integer(&columns[SPC_MARKER_PHASE].tail, lead, is_interval);
+    spc_buffer_text(&columns[SPC_MARKER_END].tail, lead);
+    if (is_interval)
+        spc_json_milliseconds(&columns[SPC_MARKER_END].tail, "", end - profile->start_time);
+    else
+        spc_buffer_text(&columns[SPC_MARKER_END].tail, "null");
+}
+
 spc_error *spc_firefox_add_marker(spc_firefox *profile, spc_track *track, const spc_entry *entry)
 {
-    if (!track->markers)
+    const bool is_first = !track->markers;
+    if (is_first)
         SPC_TRY(spc_columns_add(&profile->columns, SPC_MARKER_COLUMNS, &track->marker_columns));
     spc_column *columns = &profile->columns.list.items[track->marker_columns];
     size_t size = total_size(columns);
-    const bool is_first = track->markers++ == 0;
-    for (size_t i = SPC_MARKER_DATA + 1; !is_first && i < SPC_MARKER_COLUMNS; i++)
-        spc_buffer_byte(&columns[i].tail, ',');
-
-    uint32_t name = entry->kind == SPC_ENTRY_LOSS ? SPC_STRING_LOSS : SPC_STRING_THROTTLE;
     if (entry->kind == SPC_ENTRY_SAMPLE) {
-        name = SPC_STRING_FIRST_EVENT + entry->event;
         if (!profile->first_keys[entry->event])
             SPC_TRY(prepare_keys(profile, entry->event));
         SPC_TRY(recall_tracepoint(profile, entry, is_first, &columns[SPC_MARKER_DATA]));
@@ -162,15 +181,11 @@ spc_error *spc_firefox_add_marker(spc_firefox *profile, spc_track *track, const 
         spc_buffer_text(&columns[SPC_MARKER_DATA].tail, is_first ? "" : ",");
         write_incident(&columns[SPC_MARKER_DATA].tail, profile->view, entry);
     }
-    spc_buffer_decimal(&columns[SPC_MARKER_NAME].tail, name);
+    if (!is_first)
+        spc_buffer_byte(&columns[SPC_MARKER_START].tail, ',');
     spc_json_milliseconds(&columns[SPC_MARKER_START].tail, "", entry->time - profile->start_time);
-    uint64_t end = spc_entry_end(entry);
-    bool is_interval = end > entry->time;
-    if (is_interval)
-        spc_json_milliseconds(&columns[SPC_MARKER_END].tail, "", end - profile->start_time);
-    else
-        spc_buffer_text(&columns[SPC_MARKER_END].tail, "null");
-    spc_buffer_byte(&columns[SPC_MARKER_PHASE].tail, is_interval ? '1' : '0');
+    write_kind(profile, track, entry, columns);
+    track->markers++;
     return spc_columns_grew(&profile->columns, total_size(columns) - size);
 }
 

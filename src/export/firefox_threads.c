@@ -89,13 +89,13 @@ static void write_identity(const spc_firefox *profile, const spc_track *track,
         spc_buffer_text(out, ",\"showMarkersInTimeline\":true");
 }
 
-/* Before the column's text come `ones` values of 1. */
+/* Before the column's text comes a value, `count` times. */
 static spc_error *write_column(spc_firefox *profile, const char *name, uint32_t column,
-                               uint64_t ones)
+                               const char *value, uint64_t count)
 {
     spc_json_string(&profile->sink->buffer, ",", name);
     spc_buffer_text(&profile->sink->buffer, ":[");
-    SPC_TRY(spc_json_repeat(profile->sink, "1", ones));
+    SPC_TRY(spc_json_repeat(profile->sink, value, count));
     if (column != SPC_NONE)
         SPC_TRY(spc_columns_drain(&profile->columns, column, profile->sink));
     spc_buffer_byte(&profile->sink->buffer, ']');
@@ -111,38 +111,41 @@ static spc_error *write_samples(spc_firefox *profile, const spc_track *track)
     spc_json_string(out, ",\"weightType\":", is_off_cpu ? "tracing-ms" : "samples");
     if (profile->stack_count >= SPC_JSON_MANY_NUMBERS)
         SPC_TRY(spc_json_begin_numbers(profile->sink, track->samples, SPC_TEXTURE_DIGITS));
-    SPC_TRY(write_column(profile, "stack", first + SPC_SAMPLE_STACK, 0));
+    SPC_TRY(write_column(profile, "stack", first + SPC_SAMPLE_STACK, "", 0));
     SPC_TRY(spc_json_end_numbers(profile->sink));
-    SPC_TRY(write_column(profile, "timeDeltas", first + SPC_SAMPLE_TIME, 0));
+    SPC_TRY(write_column(profile, "timeDeltas", first + SPC_SAMPLE_TIME, "", 0));
     if (track->leading_ones == track->samples && !is_off_cpu)
         spc_buffer_text(out, ",\"weight\":null");
     else
-        SPC_TRY(write_column(profile, "weight", first + SPC_SAMPLE_WEIGHT, track->leading_ones));
+        SPC_TRY(
+            write_column(profile, "weight", first + SPC_SAMPLE_WEIGHT, "1", track->leading_ones));
     if (track->event == profile->cpu_event)
-        SPC_TRY(write_column(profile, "threadCPUDelta", first + SPC_SAMPLE_CPU, 0));
+        SPC_TRY(write_column(profile, "threadCPUDelta", first + SPC_SAMPLE_CPU, "", 0));
     spc_buffer_byte(out, '}');
     return NULL;
 }
 
 static spc_error *write_markers(spc_firefox *profile, const spc_track *track)
 {
-    static const char *const names[SPC_MARKER_COLUMNS] = {
-        [SPC_MARKER_DATA] = "data",       [SPC_MARKER_NAME] = "name",
-        [SPC_MARKER_START] = "startTime", [SPC_MARKER_END] = "endTime",
-        [SPC_MARKER_PHASE] = "phase",
+    char name[SPC_DECIMAL_MAX];
+    *spc_decimal_put((uint8_t *)name, track->first_name) = '\0';
+    const char *const columns[SPC_MARKER_COLUMNS][2] = {
+        [SPC_MARKER_DATA] = {"data", ""},       [SPC_MARKER_NAME] = {"name", name},
+        [SPC_MARKER_START] = {"startTime", ""}, [SPC_MARKER_END] = {"endTime", "null"},
+        [SPC_MARKER_PHASE] = {"phase", "0"},
     };
-    spc_buffer *out = &profile->sink->buffer;
-    spc_json_integer(out, ",\"markers\":{\"length\":", (int64_t)track->markers);
+    spc_json_integer(&profile->sink->buffer, ",\"markers\":{\"length\":", (int64_t)track->markers);
     for (uint32_t i = 0; i < SPC_MARKER_COLUMNS; i++) {
         if (i == SPC_MARKER_START)
             SPC_TRY(spc_json_begin_numbers(profile->sink, track->markers, SPC_TEXTURE_RISING));
-        SPC_TRY(write_column(profile, names[i],
-                             track->markers ? track->marker_columns + i : SPC_NONE, 0));
+        const char *leading = columns[i][1];
+        SPC_TRY(write_column(profile, columns[i][0],
+                             track->markers ? track->marker_columns + i : SPC_NONE, leading,
+                             *leading ? track->leading_hits : 0));
         SPC_TRY(spc_json_end_numbers(profile->sink));
     }
-    spc_buffer_text(out, ",\"category\":[");
-    SPC_TRY(spc_json_repeat(profile->sink, "0", track->markers));
-    spc_buffer_text(out, "]}");
+    SPC_TRY(write_column(profile, "category", SPC_NONE, "0", track->markers));
+    spc_buffer_byte(&profile->sink->buffer, '}');
     return NULL;
 }
 
