@@ -5,8 +5,8 @@ import time
 
 from harness import Case
 from scenes import DISK, IDLE, SLEEP, T0, WORK, run, scheduled, two_process_scene
-from synth import (CPU, HARDWARE, MS, READ, READ_GROUP, READ_ID, USUAL, Event, Recording,
-                   sched_switch, tracepoint)
+from synth import (CPU, HARDWARE, MS, READ, READ_GROUP, READ_ID, USER, USUAL, Event, Recording,
+                   sched_switch, sched_waking, tracepoint)
 from viewers import Firefox, FirefoxLoader, Perfetto, Pprof, weigh
 
 
@@ -264,6 +264,30 @@ class Clocks(Converted):
         self.assertEqual((meta["startTime"], meta["profilingStartTime"], meta["profilingEndTime"]),
                          (0, 0, 41))
         self.assertNotIn("Time:", self.pprof().header)
+
+
+class ManyMarkers(Converted):
+    def test_each_keeps_its_own_fields_name_and_time_however_they_repeat(self):
+        recording, expected = Recording(sched_switch(), sched_waking()), []
+        rng, now = random.Random(0), T0
+        for step in range(60000):
+            now += rng.randrange(1, 50000)
+            other = 20 + rng.randrange(2 if step < 30000 else 5000)
+            if step > 40000 and step % 3 == 0:
+                recording.sched_waking(10, now, other, [USER, 1])
+                expected.append(("sched:sched_waking", now, other))
+            else:
+                recording.sched_switch(10, now, [USER, 1], to=other)
+                expected.append(("sched:sched_switch", now, other))
+        self.convert(recording)
+        track, = self.firefox().tracks
+        self.assertEqual({marker.end for marker in track["markers"]}, {None})
+        self.assertTrue([(m.name, round(m.start * MS), m.data.get("next_pid", m.data.get("pid")))
+                         for m in track["markers"]]
+                        == [(name, at - expected[0][1], other) for name, at, other in expected])
+        loader = FirefoxLoader(self, "x.json.gz")
+        self.assertEqual(sum(own for own, _ in loader.functions(loader.threads[0]).values()),
+                         sum(name == "sched:sched_switch" for name, _, _ in expected))
 
 
 class Threads(Converted):
