@@ -75,12 +75,12 @@ static inline spc_bits_split spc_bits_split_of(unsigned value, unsigned class_bi
 {
     unsigned top = 31 - (unsigned)__builtin_clz(value | 1U << class_bits), count = top - class_bits;
     return (spc_bits_split){(count << class_bits) + (value >> count), value & ((1U << count) - 1),
-                          count};
+                            count};
 }
 
 /* Returns how much of the length it has covered, which is all but a rest too short for a match. */
-static inline size_t spc_bits_write_match(spc_bit_writer *writer, const spc_huffman_codes *codes, size_t length,
-                          unsigned distance)
+static inline size_t spc_bits_write_match(spc_bit_writer *writer, const spc_huffman_codes *codes,
+                                          size_t length, unsigned distance)
 {
     const spc_bits_split far = spc_bits_split_of(distance - 1, 1);
     const spc_huffman_code far_code = codes->distances[far.class];
@@ -89,7 +89,8 @@ static inline size_t spc_bits_write_match(spc_bit_writer *writer, const spc_huff
     const spc_huffman_code longest = codes->symbols[SPC_LONGEST_MATCH_SYMBOL];
     size_t left = length;
     for (; left >= SPC_LONGEST_MATCH; left -= SPC_LONGEST_MATCH)
-        spc_bits_write(writer, longest.bits | far_bits << longest.length, longest.length + far_count);
+        spc_bits_write(writer, longest.bits | far_bits << longest.length,
+                       longest.length + far_count);
     if (left < SPC_SHORTEST_MATCH)
         return length - left;
     const spc_bits_split rest = spc_bits_split_of((unsigned)left - SPC_SHORTEST_MATCH, 2);

@@ -37,7 +37,7 @@ void spc_deflate_digits(const uint8_t *bytes, size_t size, bool is_last, spc_buf
     spc_bits_finish(writer, &codes, is_last, out);
 }
 
-/* 2/8 + 8/16 for the digits, 8/64 for the marks and matches, and 11/1024 + 234/2048 for the rest. */
+/* 2/8 + 8/16 for digits, 8/64 for marks and matches, and 11/1024 + 234/2048 for the rest. */
 static unsigned rising_code_length(unsigned symbol)
 {
     if (symbol >= '0' && symbol <= '9')

@@ -22,7 +22,8 @@ static unsigned code_length(unsigned symbol)
 static size_t match_length(const uint8_t *at, const uint8_t *end, size_t distance)
 {
     size_t length = 0, most = (size_t)(end - at);
-    while (most - length >= WORD && spc_bits_word_at(at + length) == spc_bits_word_at(at + length - distance))
+    while (most - length >= WORD &&
+           spc_bits_word_at(at + length) == spc_bits_word_at(at + length - distance))
         length += WORD;
     while (length && length < most && at[length] == *(at + length - distance))
         length++;

@@ -107,8 +107,7 @@ static bool reads_counters(const spc_import *import, const spc_record *record)
            (spc_import_attr(import, record)->read_format & SPC_READ_ID);
 }
 
-/* Gives the stack, or SPC_NONE for its node if nothing needs that and the sample has been written.
- */
+/* A sample whose stack nothing else needs is written here, and then the node is SPC_NONE. */
 static spc_error *find_stack(spc_import *import, const spc_record *record, spc_thread_state *thread,
                              spc_entry *entry, spc_stack_ref *out)
 {

@@ -138,8 +138,7 @@ static void log_unknown_type(spc_session *session, uint32_t type)
             "skipping records of unknown types, the first of type %" PRIu32, type);
 }
 
-/* Records mostly have like sizes: the next large ones' places are known, and small ones fill all.
- */
+/* Large records mostly have one size, which places a later header. Small ones fill every line. */
 static inline void prefetch_headers(const spc_cursor *records, uint64_t last_size)
 {
     const size_t left = spc_cursor_left(records);

@@ -15,8 +15,7 @@ enum {
     MAX_INSTRUCTIONS = 256
 };
 
-/* libdw sizes a row by the highest register that it names. Let that fail rather than fill memory.
- */
+/* libdw sizes a row by the highest register that it names. Let that fail, not fill memory. */
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 const char *__asan_default_options(void);
 const char *__asan_default_options(void)

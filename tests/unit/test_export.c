@@ -126,8 +126,7 @@ static void gzip_in_parts(const spc_buffer *plain, unsigned jobs, spc_buffer *pa
     start_capture(&capture, true, jobs);
     for (size_t done = 0, part = 0; done < plain->size; part++) {
         size_t size = SPC_MIN(part < 40 ? part : part * 9001, plain->size - done);
-        REQUIRE_OK(
-            spc_sink_set_texture(&capture.sink, (spc_texture)(part % 3)));
+        REQUIRE_OK(spc_sink_set_texture(&capture.sink, (spc_texture)(part % 3)));
         REQUIRE_OK(spc_sink_write(&capture.sink, plain->data + done, size));
         done += size;
     }
