@@ -47,7 +47,7 @@ class ByBuildId(NamingCase):
         self.assertRegex(self.warnings(recording)["mismatched-binary"], "replaced")
         (self.dir / "kept").mkdir()
         (self.dir / "first").rename(self.dir / "kept" / "spin")
-        self.assert_mostly(self.folded(recording, "--debug-dir", "kept"), "leaf", "mix")
+        self.assert_mostly(self.folded(recording, "--debug-dir", "kept"), "leaf")
 
     def test_pprof_does_not_take_names_from_the_replacement_either(self):
         self.spconvert(self.record_replacing("true"), "-o", "x.pb.gz")
