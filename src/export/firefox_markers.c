@@ -189,6 +189,7 @@ spc_error *spc_firefox_add_marker(spc_firefox *profile, spc_track *track, const 
     return spc_columns_grew(&profile->columns, total_size(columns) - size);
 }
 
+/* Numbers are shown as strings, since the format "integer" would make pid 3957 "3,957". */
 static void write_tracepoint_schema(spc_buffer *out, const spc_event_def *event)
 {
     spc_json_string(out, ",{\"name\":", event->name);
@@ -205,9 +206,7 @@ static void write_tracepoint_schema(spc_buffer *out, const spc_event_def *event)
         spc_buffer_text(out, "{\"key\":\"");
         write_key(out, event->fields[i].name);
         spc_json_string(out, "\",\"label\":", event->fields[i].name);
-        spc_json_string(out, ",\"format\":",
-                        event->fields[i].type <= SPC_FIELD_UNSIGNED ? "integer" : "string");
-        spc_buffer_text(out, "},");
+        spc_buffer_text(out, ",\"format\":\"string\"},");
     }
     spc_buffer_text(out,
                     "{\"key\":\"samplePeriod\",\"label\":\"Period\",\"format\":\"integer\"}]}");

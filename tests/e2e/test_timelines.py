@@ -223,20 +223,19 @@ class Events(Converted):
         layout = [("int type", 4), ("char text[4]", 4), ("u64 big", 8), ("void * pointer", 8)]
         recording = Recording(tracepoint("odd:fields", 5, layout))
         recording.sample(10, T0, WORK, period=3,
-                         raw=struct.pack("<8xi4sQQ", -5, b'"\n\xff', 2**53 + 1, 0xffff0000))
+                         raw=struct.pack("<8xi4sQQ", -5000, b'"\n\xff', 2**53 + 1, 0xffff0000))
         self.convert(recording)
         hit, = self.perfetto().slices
         self.assertEqual((hit.name, hit.stack, hit.arguments), ("odd:fields", ("0x1", "0xa"), {
-            "type": -5, "text": '" \ufffd', "big": 2**53 + 1, "pointer": 0xffff0000}))
+            "type": -5000, "text": '" \ufffd', "big": 2**53 + 1, "pointer": 0xffff0000}))
         track, = self.firefox().tracks
         self.assertEqual(weights(track), {"0xa": 3})
-        expected = {"type_": -5, "text": '" \ufffd', "big": str(2**53 + 1), "pointer": "0xffff0000",
-                    "samplePeriod": 3}
+        expected = {"type_": -5000, "text": '" \ufffd', "big": str(2**53 + 1),
+                    "pointer": "0xffff0000", "samplePeriod": 3}
         self.assertEqual({key: track["markers"][0].data[key] for key in expected}, expected)
         loader = FirefoxLoader(self, "x.json.gz")
         marker, = loader.markers(loader.threads[0])
-        self.assertIn("type_=-5", marker["label"])
-        self.assertIn("9,007,199,254,740,993", marker["label"])
+        self.assertRegex(marker["label"], "^type_=-5000 .* big=9007199254740993 ")
 
 
 class Clocks(Converted):
