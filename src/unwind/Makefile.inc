@@ -4,6 +4,8 @@ libinternal_la_SOURCES += \
 	src/unwind/arch.h \
 	src/unwind/expression.c \
 	src/unwind/expression.h \
+	src/unwind/go.c \
+	src/unwind/go.h \
 	src/unwind/i386.c \
 	src/unwind/rule.c \
 	src/unwind/rule.h \

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/vec.h"
 #include "symbols/symtab.h"
+#include "unwind/go.h"
 
 #include <errno.h>
 
@@ -106,9 +107,7 @@ static spc_error *make_rule(spc_binary *binary, spc_finder *finder, uint64_t fil
         return describe_bare_code(binary, file_offset, address, rule);
     spc_error *error = spc_rule_compile(row, arch, arena, draft);
     free(row);
-    /* Go, whose CFI is in .debug_frame, never marks an outermost frame. */
-    rule->ends_at_zero = is_debug_frame;
-    return error;
+    return error || !is_debug_frame ? error : spc_go_amend_rule(binary, address, rule);
 }
 
 /* All of a rule but its saves and expressions, in 64 bits. */

@@ -202,6 +202,17 @@ class RealPrograms(Case):
         self.assertGreater(sum(holds(s.stack, "runtime.main", "main.main") and
                                s.unwind == "complete" for s in in_main), 0.95 * len(in_main))
 
+    def test_go_is_cut_where_it_changes_stacks(self):
+        self.env["GOCACHE"] = str(self.dir / "cache")
+        self.run_program(need("go"), "build", "-o", "churn", PROGRAMS / "churn.go")
+        self.record(*DWARF, "./churn", events=IN_USER_CODE)
+        switched = [sample for sample in self.samples("perf.data")
+                    if any(name.startswith("runtime.systemstack") for name in sample.stack[:-1])]
+        self.assertGreater(len(switched), 20)
+        ends = {(sample.stack[0], sample.stack[1].removesuffix(".abi0"), sample.unwind)
+                for sample in switched}
+        self.assertEqual(ends, {("[truncated]", "runtime.systemstack", "bad_unwind_info")})
+
 
 @only_x86_64
 class WithoutCfi(Case):
