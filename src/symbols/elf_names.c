@@ -158,11 +158,13 @@ static const char *name_of_vdso_body(const struct namer *namer, uint64_t start)
 /* These are returned to at their first byte, by a signal handler or a context's function. */
 static bool is_trampoline(const char *name)
 {
-    static const char *const names[] = {"__restore_rt",       "__restore",
-                                        "__kernel_sigreturn", "__kernel_rt_sigreturn",
-                                        "__start_context",    "__startcontext"};
+    static const char *const names[] = {
+        "__restore_rt",           "__restore",
+        "__kernel_sigreturn",     "__kernel_rt_sigreturn",
+        "__start_context",        "__startcontext",
+        "runtime.sigreturn.abi0", "runtime.sigreturn__sigaction.abi0"};
     size_t length = spc_symbol_name_length(name);
-    for (size_t i = 0; name[0] == '_' && i < SPC_COUNT(names); i++)
+    for (size_t i = 0; i < SPC_COUNT(names); i++)
         if (strlen(names[i]) == length && memcmp(name, names[i], length) == 0)
             return true;
     return false;

@@ -236,3 +236,13 @@ class Go(NamingCase):
         stacks = self.folded(self.profile("-g", "./stir"))
         self.assert_mostly(stacks, "main.stir", "main.mix", least=0.1)
         self.assert_mostly(stacks, "main.stir")
+
+    def test_the_trampoline_of_its_signal_handler(self):
+        need_x86_64()
+        self.run_program(need("go"), "build", "-o", "stir", PROGRAMS / "stir.go")
+        placed = Recording()
+        placed.mmap(10, 0x400000, 0x1000000, str(self.dir / "stir"))
+        placed.sample(10, 1, [USER, self.address_of("runtime.sigtramp.abi0", "stir"),
+                              self.address_of(r"runtime\.sigreturn\S*", "stir")])
+        sample, = self.samples(placed)
+        self.assertRegex(";".join(sample.stack), r"^runtime\.sigreturn\S*;runtime\.sigtramp")
