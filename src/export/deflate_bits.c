@@ -5,7 +5,8 @@ enum {
     BLOCK_STORED = 0,
     BLOCK_DYNAMIC = 2,
     CODE_LENGTH_SYMBOLS = 19,
-    LONGEST_CODE = 15
+    LONGEST_CODE = 15,
+    FRAMING_ROOM = 256 /* For a header, an ending and the writer's scribbling. */
 };
 
 static uint16_t reverse(unsigned bits, unsigned count)
@@ -37,9 +38,12 @@ static void define_codes(spc_bit_writer *writer, spc_code_length_fn *length_of, 
         code->bits = reverse(next[code->length]++, code->length);
 }
 
-spc_bit_writer spc_bits_begin(uint8_t *at, spc_code_length_fn *length_of, spc_huffman_codes *codes)
+spc_bit_writer spc_bits_begin(spc_buffer *out, size_t most, spc_code_length_fn *length_of,
+                              spc_huffman_codes *codes)
 {
-    spc_bit_writer writer = {at};
+    spc_bit_writer writer = {spc_buffer_room(out, most + FRAMING_ROOM)};
+    if (!writer.at)
+        return writer;
     spc_bits_write(&writer, BLOCK_DYNAMIC << 1, 3);
     spc_bits_write(&writer, SPC_LENGTH_SYMBOLS - 257, 5);
     spc_bits_write(&writer, SPC_DISTANCE_SYMBOLS - 1, 5);

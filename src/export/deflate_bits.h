@@ -10,8 +10,7 @@ enum {
     SPC_LENGTH_SYMBOLS = 286,
     SPC_SHORTEST_MATCH = 3,
     SPC_LONGEST_MATCH = 258,
-    SPC_DISTANCE_SYMBOLS = 30,
-    SPC_FRAMING_ROOM = 256 /* For a header, an ending and the writer's scribbling. */
+    SPC_DISTANCE_SYMBOLS = 30
 };
 
 typedef struct spc_huffman_code {
@@ -34,10 +33,7 @@ static inline void spc_bits_put(spc_bit_writer *writer, uint64_t bits, unsigned 
 
 static inline void spc_bits_flush(spc_bit_writer *writer)
 {
-    uint64_t bits = writer->bits;
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    bits = __builtin_bswap64(bits);
-#endif
+    const uint64_t bits = spc_little_endian(writer->bits);
     memcpy(writer->at, &bits, sizeof bits);
     writer->at += writer->count / 8;
     writer->bits >>= writer->count & ~7U;
@@ -63,8 +59,12 @@ typedef struct spc_huffman_codes {
 /* Gives a symbol's code length, at most 15, or 0 for none. All must fill the code space exactly. */
 typedef unsigned spc_code_length_fn(unsigned symbol);
 
-/* Writes the header of a block whose symbols have those lengths, and gives its codes. */
-spc_bit_writer spc_bits_begin(uint8_t *at, spc_code_length_fn *length_of, spc_huffman_codes *codes);
+/*
+ * Starts a block at the end of `out`, with room for `most` bytes of symbols that have those
+ * lengths, and gives their codes. The writer's `at` is NULL if the buffer has failed.
+ */
+spc_bit_writer spc_bits_begin(spc_buffer *out, size_t most, spc_code_length_fn *length_of,
+                              spc_huffman_codes *codes);
 
 /* A length or distance is a class, given by its highest bits, and the rest (RFC 1951, 3.2.5). */
 typedef struct spc_bits_split {
@@ -105,10 +105,7 @@ static inline uint64_t spc_bits_word_at(const uint8_t *at)
 {
     uint64_t word;
     memcpy(&word, at, sizeof word);
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    word = __builtin_bswap64(word);
-#endif
-    return word;
+    return spc_little_endian(word);
 }
 
 /* Ends the block, pads it to a byte, and commits it to the buffer that it lies in. */

@@ -20,11 +20,10 @@ static unsigned code_length(unsigned symbol)
 
 void spc_deflate_digits(const uint8_t *bytes, size_t size, bool is_last, spc_buffer *out)
 {
-    uint8_t *start = spc_buffer_room(out, size / 8 * LONGEST_CODE + SPC_FRAMING_ROOM);
-    if (!start)
-        return;
     spc_huffman_codes codes;
-    spc_bit_writer writer = spc_bits_begin(start, code_length, &codes);
+    spc_bit_writer writer = spc_bits_begin(out, size / 8 * LONGEST_CODE, code_length, &codes);
+    if (!writer.at)
+        return;
     size_t done = 0;
     for (; size - done >= 4; done += 4) {
         spc_huffman_code a = codes.symbols[bytes[done]], b = codes.symbols[bytes[done + 1]];
@@ -49,11 +48,11 @@ static unsigned rising_code_length(unsigned symbol)
 
 void spc_deflate_rising(const uint8_t *bytes, size_t size, bool is_last, spc_buffer *out)
 {
-    uint8_t *start = spc_buffer_room(out, size / 8 * LONGEST_CODE + SPC_FRAMING_ROOM);
-    if (!start)
-        return;
     spc_huffman_codes codes;
-    spc_bit_writer writer = spc_bits_begin(start, rising_code_length, &codes);
+    spc_bit_writer writer =
+        spc_bits_begin(out, size / 8 * LONGEST_CODE, rising_code_length, &codes);
+    if (!writer.at)
+        return;
     for (size_t done = 0, previous = 0; done < size;) {
         if (bytes[done] == ',' && size - done >= WORD) {
             const size_t distance = done - previous;

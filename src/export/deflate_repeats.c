@@ -33,12 +33,12 @@ static size_t match_length(const uint8_t *at, const uint8_t *end, size_t distanc
 bool spc_deflate_repeats(const uint8_t *bytes, size_t size, bool is_last, spc_buffer *out)
 {
     /* A step may add a match of all the rest to output that was just within its bound. */
-    uint8_t *const start =
-        spc_buffer_room(out, 2 * (size / LEAST_RATIO) + LEARNING_SIZE + SPC_FRAMING_ROOM);
-    if (!start)
-        return false;
+    const size_t most = 2 * (size / LEAST_RATIO) + LEARNING_SIZE;
     spc_huffman_codes codes;
-    spc_bit_writer writer = spc_bits_begin(start, code_length, &codes);
+    spc_bit_writer writer = spc_bits_begin(out, most, code_length, &codes);
+    if (!writer.at)
+        return false;
+    const uint8_t *const start = out->data + out->size;
     uint32_t seen[1 << HASH_BITS] = {0}; /* Where a word last began a match or a literal. */
     size_t distance = 0;
     for (size_t done = 0; done < size;) {

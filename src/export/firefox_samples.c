@@ -50,6 +50,7 @@ static struct weight divide(uint64_t amount, uint64_t unit, uint64_t *carry)
                            (uint32_t)(thousandths % THOUSAND)};
 }
 
+/* Is called for nearly every sample, and does less than spc_fraction_put()'s eight digits. */
 static inline uint8_t *put_thousandths(uint8_t *at, uint32_t value)
 {
     uint32_t tens = value / 10, hundreds = value / 100;

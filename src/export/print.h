@@ -23,10 +23,7 @@ static inline uint64_t spc_eight_digits(uint32_t value)
 /* Writes such a word's digits, all but the first `skip`, and returns their end. */
 static inline uint8_t *spc_digits_put(uint8_t *at, uint64_t digits, unsigned skip)
 {
-    digits = (digits | 0x3030303030303030U) >> skip * 8;
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
-    digits = __builtin_bswap64(digits);
-#endif
+    digits = spc_little_endian((digits | 0x3030303030303030U) >> skip * 8);
     memcpy(at, &digits, sizeof digits);
     return at + 8 - skip;
 }

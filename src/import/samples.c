@@ -111,17 +111,18 @@ static bool reads_counters(const spc_import *import, const spc_record *record)
 static spc_error *find_stack(spc_import *import, const spc_record *record, spc_thread_state *thread,
                              spc_entry *entry, spc_stack_ref *out)
 {
-    const spc_source *source = &import->sources.items[record->attr];
+    const bool is_tracepoint =
+        import->sources.items[record->attr].role != SPC_ROLE_PLAIN || entry->fields_size;
     spc_stack_ref *known = NULL;
     SPC_TRY(begin_stack(import, record, thread));
-    if (source->role != SPC_ROLE_PLAIN || entry->fields_size)
+    if (is_tracepoint)
         SPC_TRY(spc_chains_find(import, record, import->stacks->image, &known));
     *out = known ? *known : (spc_stack_ref){.node = SPC_NONE};
     if (out->node != SPC_NONE)
         return NULL;
     SPC_TRY(spc_stack_add_sample(import, record));
-    if (source->role != SPC_ROLE_PLAIN || entry->fields_size || reads_counters(import, record) ||
-        import->stacks->is_deferred || thread->deferral)
+    if (is_tracepoint || reads_counters(import, record) || import->stacks->is_deferred ||
+        thread->deferral)
         return end_stack(import, record, thread, known, out);
     import->sample_count++;
     SPC_TRY(spc_thread_task(import, thread, &entry->task));

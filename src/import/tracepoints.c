@@ -101,6 +101,7 @@ void spc_tracepoint_encode(const spc_tracepoint *tracepoint, spc_cursor raw, spc
         if (bytes.overrun)
             return;
         if (field->is_text) {
+            /* Clamping the length afterwards makes gcc copy with `rep movs`, slow for names. */
             size_t limit = SPC_MIN(spc_cursor_left(&bytes), MAX_TEXT);
             spc_buffer_sized(out, bytes.at, strnlen((const char *)bytes.at, limit));
         } else {
