@@ -199,8 +199,9 @@ static spc_error *check_stack_copy(const struct diagnosis *diagnosis)
 
 static const char *const truncation_reasons[] = {
     [SPC_UNWIND_STACK_COPY_TOO_SMALL] =
-        "where the copied stack ended early, as on an alternate signal stack or at an untouched "
-        "page; a larger copy will not help: build with -fno-omit-frame-pointer and record with -g",
+        "where the copied stack lacks the caller, and a larger copy will not help; for an "
+        "alternate signal stack or an untouched page, build with -fno-omit-frame-pointer and "
+        "record with -g; assembly that unwinds through the red zone has no remedy",
     [SPC_UNWIND_MISSING_BINARY] =
         "in code whose binary was not found; convert where the binaries are, or give --symfs",
     [SPC_UNWIND_NO_UNWIND_INFO] = "in code without unwind tables; build it with "

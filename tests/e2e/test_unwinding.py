@@ -74,6 +74,13 @@ class Oddities(Case):
                           r"oddities;\[truncated\];trap[.a-z]*;[^;]+;on_signal;spin")
         self.assertNotIn("stack-copy-too-small", self.warnings("perf.data"))
 
+    @only_x86_64
+    def test_a_frame_address_in_the_red_zone_ends_marked_and_explained(self):
+        stacks = self.stacks("red_zone", copy="dwarf,256")
+        self.assertEqual(stacks.most_common(1)[0][0], ("oddities", "[truncated]", "in_red_zone"))
+        self.assertRegex(self.warnings("perf.data")["truncated-stacks"],
+                         "a larger copy will not help.*red zone has no remedy$")
+
     def test_in_the_kernel_on_the_way_back_from_a_handler(self):
         self.record(*DWARF, self.compile("oddities.c", "-ldl"), "signals",
                     events=("-e", "cpu-clock:k", "-F", "1999"))
@@ -165,6 +172,9 @@ class RealPrograms(Case):
         self.assertGreater(stacks["complete"], 20 * sum(stacks["truncated"].values()))
 
     def test_openssls_assembly(self):
+        # Without AVX2 and SHA instructions, every x86-64 processor runs code whose CFA is an
+        # expression. The AVX2 code keeps its own in the red zone, which perf does not copy.
+        self.env["OPENSSL_ia32cap"] = ":~0x20000020"
         self.record("--call-graph", "dwarf,32768", need("openssl"), "speed", "-seconds", "1",
                     "-bytes", "16384", "sha256", events=("-e", "cpu-clock:u", "-F", "199"))
         stacks = self.report("perf.data")["stacks"]

@@ -134,6 +134,31 @@ static KEEP void jit(void)
     ((void (*)(void (*)(void)))page)(spin);
 }
 
+#ifdef __x86_64__
+/* Spins by itself, while its CFA is found through the word below the stack pointer. */
+void in_red_zone(void);
+__asm__(".pushsection .text\n"
+        ".globl in_red_zone\n"
+        ".type in_red_zone, @function\n"
+        "in_red_zone: .cfi_startproc\n"
+        "mov $500000000, %ecx\n"
+        "mov %rsp, -8(%rsp)\n"
+        ".cfi_escape 0x0f, 5, 0x77, 0x78, 0x06, 0x23, 8\n" /* CFA = *(rsp - 8) + 8 */
+        "1: dec %ecx\n"
+        "jnz 1b\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size in_red_zone, . - in_red_zone\n"
+        ".popsection");
+#endif
+
+static KEEP void red_zone(void)
+{
+#ifdef __x86_64__
+    in_red_zone();
+#endif
+}
+
 static KEEP void work_in_child(void)
 {
     spin();
@@ -188,10 +213,11 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"deep", deep},       {"realign", realign}, {"handler", handler},
-                 {"clocks", clocks},   {"stubs", stubs},     {"alternate", alternate},
-                 {"jit", jit},         {"forks", forks},     {"execs", execs},
-                 {"reloads", reloads}, {"spawns", spawns},   {"signals", signals}};
+    } cases[] = {{"deep", deep},        {"realign", realign}, {"handler", handler},
+                 {"clocks", clocks},    {"stubs", stubs},     {"alternate", alternate},
+                 {"jit", jit},          {"forks", forks},     {"execs", execs},
+                 {"reloads", reloads},  {"spawns", spawns},   {"signals", signals},
+                 {"red_zone", red_zone}};
     arguments = argv;
     repeats = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)
