@@ -29,12 +29,17 @@ def need(program):
     return path
 
 
-def need_perf_python():
-    """Returns a Python that has -X perf. A version manager's stub may stand in for none."""
-    path = need("python3.12")
-    if subprocess.run([path, "-V"], capture_output=True, timeout=TIMEOUT).returncode:
-        raise unittest.SkipTest("python3.12 does not run")
+def need_working(program, env=None):
+    """Like need(), where a version manager's stub may stand in for no program."""
+    path = need(program)
+    if subprocess.run([path, "-V"], env=env, capture_output=True, timeout=TIMEOUT).returncode:
+        raise unittest.SkipTest(f"{program} does not run")
     return path
+
+
+def need_perf_python():
+    """Returns a Python that has -X perf."""
+    return need_working("python3.12")
 
 
 def need_corpus():

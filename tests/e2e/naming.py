@@ -5,7 +5,7 @@ import platform
 import re
 import unittest
 
-from harness import PROGRAMS, Case, holds, need, share
+from harness import PROGRAMS, Case, holds, need, need_working, share
 from synth import USER, Recording
 from viewers import Firefox
 
@@ -44,8 +44,8 @@ class NamingCase(Case):
 
     def rustc(self, source, *flags):
         """Runs in the real HOME, where rustup keeps its toolchains."""
-        self.run_program(need("rustc"), "-O", "-g", *flags, PROGRAMS / source,
-                         env={**self.env, "HOME": os.environ.get("HOME", "")})
+        env = {**self.env, "HOME": os.environ.get("HOME", "")}
+        self.run_program(need_working("rustc", env), "-O", "-g", *flags, PROGRAMS / source, env=env)
 
     def profile(self, *arguments, **options):
         return self.record(*arguments, events=USER_TIME, **options)
