@@ -15,10 +15,10 @@ class Open(CommandCase):
     def setUp(self):
         super().setUp()
         self.recording()
-        browser = self.dir / "browser"
-        browser.write_text('#!/bin/sh\necho "$@" >opened.tmp && mv opened.tmp opened\n')
-        browser.chmod(0o755)
-        self.env["BROWSER"] = str(browser)
+        self.browser = self.dir / "browser"
+        self.browser.write_text('#!/bin/sh\necho "$@" >opened.tmp && mv opened.tmp opened\n')
+        self.browser.chmod(0o755)
+        self.env["BROWSER"] = str(self.browser)
 
     def serve(self, *arguments):
         """Starts the command, and returns the address that it says it serves."""
@@ -26,10 +26,12 @@ class Open(CommandCase):
         line = self.process.stderr.readline().decode()
         self.assertRegex(line, r"^Serving http://127\.0\.0\.1:\d+/[0-9a-f]{32}/")
         self.url = urllib.parse.urlsplit(line.split()[1])
+        # The browser outlives the command, and must not write while the folder is removed.
+        if str(self.browser) in self.env["BROWSER"]:
+            wait_until((self.dir / "opened").exists)
         return self.url.geturl()
 
     def opened(self):
-        wait_until((self.dir / "opened").exists)
         return self.read("opened").decode().strip()
 
     def request(self, method="GET", path=None, **headers):
@@ -104,7 +106,6 @@ class Open(CommandCase):
         for _ in range(2):
             self.serve("-f", "firefox")
             paths.add(self.url.path)
-            self.opened()
             (self.dir / "opened").unlink()
             self.fetch_and_finish("perf.json.gz", FIREFOX)
         self.assertEqual(len(paths), 2)
