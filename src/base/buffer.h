@@ -41,12 +41,6 @@ static inline void spc_buffer_commit(spc_buffer *buffer, const uint8_t *end)
     buffer->size = (size_t)(end - buffer->data);
 }
 
-/* Turns a word from the host's byte order to little-endian, or back. */
-static inline uint64_t spc_little_endian(uint64_t word)
-{
-    return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? __builtin_bswap64(word) : word;
-}
-
 /* Writes unsigned LEB128 and returns its end. */
 static inline uint8_t *spc_varint_put(uint8_t *at, uint64_t value)
 {

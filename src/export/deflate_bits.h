@@ -4,6 +4,8 @@
 
 #include "base/buffer.h"
 
+#include <endian.h>
+
 enum {
     SPC_END_OF_BLOCK = 256, /* The bytes come before it, and the lengths of matches after. */
     SPC_LONGEST_MATCH_SYMBOL = 285,
@@ -33,7 +35,7 @@ static inline void spc_bits_put(spc_bit_writer *writer, uint64_t bits, unsigned 
 
 static inline void spc_bits_flush(spc_bit_writer *writer)
 {
-    const uint64_t bits = spc_little_endian(writer->bits);
+    const uint64_t bits = htole64(writer->bits);
     memcpy(writer->at, &bits, sizeof bits);
     writer->at += writer->count / 8;
     writer->bits >>= writer->count & ~7U;
@@ -105,7 +107,7 @@ static inline uint64_t spc_bits_word_at(const uint8_t *at)
 {
     uint64_t word;
     memcpy(&word, at, sizeof word);
-    return spc_little_endian(word);
+    return le64toh(word);
 }
 
 /* Ends the block, pads it to a byte, and commits it to the buffer that it lies in. */

@@ -4,6 +4,8 @@
 
 #include "base/buffer.h"
 
+#include <endian.h>
+
 /* The room that spc_decimal_put() and spc_fraction_put() need; they may scribble on all of it. */
 #define SPC_DECIMAL_MAX 24
 #define SPC_FRACTION_MAX (2 * SPC_DECIMAL_MAX)
@@ -23,7 +25,7 @@ static inline uint64_t spc_eight_digits(uint32_t value)
 /* Writes such a word's digits, all but the first `skip`, and returns their end. */
 static inline uint8_t *spc_digits_put(uint8_t *at, uint64_t digits, unsigned skip)
 {
-    digits = spc_little_endian((digits | 0x3030303030303030U) >> skip * 8);
+    digits = htole64((digits | 0x3030303030303030U) >> skip * 8);
     memcpy(at, &digits, sizeof digits);
     return at + 8 - skip;
 }
