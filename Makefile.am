@@ -32,14 +32,17 @@ EXTRA_DIST += src/libspconvert.map
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = spconvert.pc
 
+include src/analysis/Makefile.inc
 include src/api/Makefile.inc
 include src/base/Makefile.inc
 include src/binaries/Makefile.inc
 include src/cli/Makefile.inc
+include src/core/Makefile.inc
 include src/export/Makefile.inc
 include src/import/Makefile.inc
 include src/perfdata/Makefile.inc
 include src/spool/Makefile.inc
+include src/stackpulse/Makefile.inc
 include src/symbols/Makefile.inc
 include src/unwind/Makefile.inc
 include doc/Makefile.inc

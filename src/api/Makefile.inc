@@ -1,10 +1,6 @@
 libinternal_la_SOURCES += \
-	src/api/census.c \
-	src/api/census.h \
 	src/api/convert.c \
 	src/api/describe.c \
-	src/api/diagnose.c \
-	src/api/diagnose.h \
 	src/api/handle.h \
 	src/api/importer.c \
 	src/api/open.c \

@@ -1,5 +1,5 @@
 /* Fills in the structs that the public accessors hand out. */
-#include "api/diagnose.h"
+#include "analysis/diagnose.h"
 #include "api/handle.h"
 #include "base/text.h"
 

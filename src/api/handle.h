@@ -2,8 +2,8 @@
 #ifndef SPC_API_HANDLE_H
 #define SPC_API_HANDLE_H
 
+#include "analysis/view.h"
 #include "binaries/finder.h"
-#include "export/view.h"
 
 typedef struct spc_file_identity {
     dev_t device;

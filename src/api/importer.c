@@ -1,7 +1,7 @@
 /* The public importer, for records from this machine's kernel. */
 #include "api/open.h"
 #include "binaries/host.h"
-#include "import/mappings.h"
+#include "import/machine/mappings.h"
 #include "perfdata/framer.h"
 
 #include <spconvert/importer.h>

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "perfdata/container.h"
-#include "spool/stackpulse.h"
+#include "stackpulse/read.h"
 #include "symbols/symbolize.h"
 
 #include <dirent.h>

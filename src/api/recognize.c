@@ -2,7 +2,7 @@
 
 #include "perfdata/file_header.h"
 #include "spool/format.h"
-#include "spool/stackpulse.h"
+#include "stackpulse/read.h"
 
 #define GIVE_RECORDING "give the perf.data that perf record wrote"
 

@@ -2,7 +2,7 @@
 #ifndef SPC_API_RECOGNIZE_H
 #define SPC_API_RECOGNIZE_H
 
-#include "base/stream.h"
+#include "core/stream.h"
 
 typedef enum spc_input_kind {
     SPC_INPUT_RECORDING,

@@ -16,19 +16,15 @@ libinternal_la_SOURCES += \
 	src/base/intern.h \
 	src/base/memory.c \
 	src/base/memory.h \
-	src/base/options.c \
-	src/base/options.h \
 	src/base/parallel.c \
 	src/base/parallel.h \
+	src/base/print.c \
+	src/base/print.h \
 	src/base/store.c \
 	src/base/store.h \
-	src/base/stream.c \
-	src/base/stream.h \
 	src/base/text.c \
 	src/base/text.h \
 	src/base/unpack.c \
 	src/base/unpack.h \
 	src/base/vec.c \
-	src/base/vec.h \
-	src/base/warnings.c \
-	src/base/warnings.h
+	src/base/vec.h

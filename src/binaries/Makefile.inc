@@ -1,4 +1,5 @@
 libinternal_la_SOURCES += \
+	src/binaries/aliases.h \
 	src/binaries/binary.h \
 	src/binaries/cache.c \
 	src/binaries/cache.h \
@@ -8,6 +9,7 @@ libinternal_la_SOURCES += \
 	src/binaries/dwarf_image.h \
 	src/binaries/elf_file.c \
 	src/binaries/elf_file.h \
+	src/binaries/fdes.c \
 	src/binaries/find_binary.c \
 	src/binaries/find_debug.c \
 	src/binaries/find_jit.c \
@@ -17,6 +19,11 @@ libinternal_la_SOURCES += \
 	src/binaries/host.h \
 	src/binaries/match.c \
 	src/binaries/match.h \
+	src/binaries/plt.c \
 	src/binaries/search.c \
 	src/binaries/search.h \
-	src/binaries/sections.c
+	src/binaries/sections.c \
+	src/binaries/spans.c \
+	src/binaries/spans.h \
+	src/binaries/symtab.c \
+	src/binaries/symtab.h

@@ -1,54 +1,40 @@
 libinternal_la_SOURCES += \
-	src/export/columns.c \
-	src/export/columns.h \
-	src/export/deflate_bits.c \
-	src/export/deflate_bits.h \
-	src/export/deflate_digits.c \
-	src/export/deflate_digits.h \
-	src/export/deflate_repeats.c \
-	src/export/deflate_repeats.h \
 	src/export/destination.c \
 	src/export/destination.h \
+	src/export/encode/columns.c \
+	src/export/encode/columns.h \
+	src/export/encode/deflate_bits.c \
+	src/export/encode/deflate_bits.h \
+	src/export/encode/deflate_digits.c \
+	src/export/encode/deflate_digits.h \
+	src/export/encode/deflate_repeats.c \
+	src/export/encode/deflate_repeats.h \
+	src/export/encode/gzip.c \
+	src/export/encode/gzip.h \
+	src/export/encode/json.c \
+	src/export/encode/json.h \
+	src/export/encode/protobuf.c \
+	src/export/encode/protobuf.h \
+	src/export/encode/sink.c \
+	src/export/encode/sink.h \
 	src/export/export.c \
 	src/export/export.h \
 	src/export/fields.h \
-	src/export/firefox.c \
-	src/export/firefox.h \
-	src/export/firefox_markers.c \
-	src/export/firefox_samples.c \
-	src/export/firefox_stacks.c \
-	src/export/firefox_tables.c \
-	src/export/firefox_threads.c \
+	src/export/firefox/firefox.c \
+	src/export/firefox/firefox.h \
+	src/export/firefox/markers.c \
+	src/export/firefox/samples.c \
+	src/export/firefox/stacks.c \
+	src/export/firefox/tables.c \
+	src/export/firefox/threads.c \
 	src/export/folded.c \
-	src/export/gzip.c \
-	src/export/gzip.h \
-	src/export/json.c \
-	src/export/json.h \
-	src/export/perfetto.c \
-	src/export/perfetto.h \
-	src/export/perfetto_interning.c \
-	src/export/perfetto_proto.h \
-	src/export/perfetto_schedule.c \
-	src/export/perfetto_tracks.c \
-	src/export/pprof.c \
-	src/export/pprof.h \
-	src/export/pprof_code.c \
-	src/export/print.c \
-	src/export/print.h \
-	src/export/protobuf.c \
-	src/export/protobuf.h \
-	src/export/selection.c \
-	src/export/selection.h \
-	src/export/sink.c \
-	src/export/sink.h \
-	src/export/stackpulse.c \
-	src/export/tally.c \
-	src/export/tally.h \
-	src/export/view.c \
-	src/export/view.h \
-	src/export/view_facts.c \
-	src/export/view_names.c \
-	src/export/view_parts.h \
-	src/export/view_python.c \
-	src/export/view_walk.c \
+	src/export/perfetto/interning.c \
+	src/export/perfetto/perfetto.c \
+	src/export/perfetto/perfetto.h \
+	src/export/perfetto/proto.h \
+	src/export/perfetto/schedule.c \
+	src/export/perfetto/tracks.c \
+	src/export/pprof/code.c \
+	src/export/pprof/pprof.c \
+	src/export/pprof/pprof.h \
 	src/export/writers.h

@@ -2,7 +2,7 @@
 #ifndef SPC_EXPORT_EXPORT_H
 #define SPC_EXPORT_EXPORT_H
 
-#include "export/view.h"
+#include "analysis/view.h"
 
 /* `format` may be NULL, as in spc_spool_export(). Writers may add to `warnings`. */
 spc_error *spc_export_path(const spc_view *view, const char *path, const char *format,

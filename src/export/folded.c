@@ -2,8 +2,8 @@
  * Folded stacks. Stacks that read the same are merged in a tree of names, and a walk of that tree
  * gives the lines in byte order without ever holding more than one.
  */
-#include "export/print.h"
-#include "export/tally.h"
+#include "analysis/tally.h"
+#include "base/print.h"
 #include "export/writers.h"
 
 enum {

@@ -2,8 +2,8 @@
 #ifndef SPC_EXPORT_WRITERS_H
 #define SPC_EXPORT_WRITERS_H
 
-#include "export/sink.h"
-#include "export/view.h"
+#include "analysis/view.h"
+#include "export/encode/sink.h"
 
 typedef spc_error *spc_format_writer(const spc_view *view, spc_sink *sink);
 

@@ -1,37 +1,37 @@
 libinternal_la_SOURCES += \
-	src/import/bpf_off_cpu.c \
-	src/import/chains.c \
-	src/import/chains.h \
-	src/import/deferred.c \
-	src/import/deferred.h \
 	src/import/event_names.c \
 	src/import/event_names.h \
 	src/import/events.c \
 	src/import/events.h \
 	src/import/import.c \
 	src/import/import.h \
-	src/import/jit.c \
-	src/import/jit.h \
-	src/import/losses.c \
-	src/import/losses.h \
-	src/import/mappings.c \
-	src/import/mappings.h \
-	src/import/modules.c \
-	src/import/modules.h \
+	src/import/machine/jit.c \
+	src/import/machine/jit.h \
+	src/import/machine/mappings.c \
+	src/import/machine/mappings.h \
+	src/import/machine/modules.c \
+	src/import/machine/modules.h \
+	src/import/machine/space.c \
+	src/import/machine/space.h \
+	src/import/machine/threads.c \
+	src/import/machine/threads.h \
 	src/import/samples.c \
 	src/import/samples.h \
-	src/import/schedule.c \
-	src/import/schedule.h \
-	src/import/sites.c \
-	src/import/sites.h \
-	src/import/space.c \
-	src/import/space.h \
-	src/import/stacks.c \
-	src/import/stacks.h \
+	src/import/sched/bpf_off_cpu.c \
+	src/import/sched/losses.c \
+	src/import/sched/losses.h \
+	src/import/sched/schedule.c \
+	src/import/sched/schedule.h \
+	src/import/sched/switches.c \
+	src/import/sched/switches.h \
+	src/import/stacks/chains.c \
+	src/import/stacks/chains.h \
+	src/import/stacks/deferred.c \
+	src/import/stacks/deferred.h \
+	src/import/stacks/sites.c \
+	src/import/stacks/sites.h \
+	src/import/stacks/stacks.c \
+	src/import/stacks/stacks.h \
 	src/import/state.h \
-	src/import/switches.c \
-	src/import/switches.h \
-	src/import/threads.c \
-	src/import/threads.h \
 	src/import/tracepoints.c \
 	src/import/tracepoints.h

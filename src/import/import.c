@@ -1,14 +1,14 @@
 #include "import/import.h"
 
-#include "import/deferred.h"
 #include "import/events.h"
-#include "import/jit.h"
-#include "import/losses.h"
-#include "import/mappings.h"
+#include "import/machine/jit.h"
+#include "import/machine/mappings.h"
+#include "import/machine/threads.h"
 #include "import/samples.h"
-#include "import/stacks.h"
-#include "import/switches.h"
-#include "import/threads.h"
+#include "import/sched/losses.h"
+#include "import/sched/switches.h"
+#include "import/stacks/deferred.h"
+#include "import/stacks/stacks.h"
 
 enum {
     RECORDS_BETWEEN_POLLS = 4096,

@@ -1,11 +1,11 @@
 #include "import/samples.h"
 
-#include "import/chains.h"
-#include "import/deferred.h"
-#include "import/schedule.h"
-#include "import/stacks.h"
-#include "import/switches.h"
-#include "import/threads.h"
+#include "import/machine/threads.h"
+#include "import/sched/schedule.h"
+#include "import/sched/switches.h"
+#include "import/stacks/chains.h"
+#include "import/stacks/deferred.h"
+#include "import/stacks/stacks.h"
 #include "import/tracepoints.h"
 
 /* Id 0 is the idle task, or else one that lies outside perf's pid namespace. */

@@ -6,7 +6,7 @@
 #define SPC_IMPORT_STATE_H
 
 #include "binaries/finder.h"
-#include "import/space.h"
+#include "import/machine/space.h"
 #include "perfdata/session.h"
 #include "spool/writer.h"
 #include "unwind/unwinder.h"

@@ -2,7 +2,7 @@
 #ifndef SPC_PERFDATA_FILE_HEADER_H
 #define SPC_PERFDATA_FILE_HEADER_H
 
-#include "base/stream.h"
+#include "core/stream.h"
 #include "perfdata/session.h"
 
 #define SPC_PERF_LITTLE_ENDIAN_MAGIC "PERFILE2"

@@ -2,8 +2,8 @@
 #ifndef SPC_PERFDATA_FRAMER_H
 #define SPC_PERFDATA_FRAMER_H
 
-#include "base/stream.h"
 #include "base/unpack.h"
+#include "core/stream.h"
 #include "perfdata/block.h"
 #include "perfdata/record.h"
 

@@ -10,12 +10,6 @@ libinternal_la_SOURCES += \
 	src/spool/reader.h \
 	src/spool/save.c \
 	src/spool/scan.c \
-	src/spool/stackpulse.c \
-	src/spool/stackpulse.h \
-	src/spool/stackpulse_file.h \
-	src/spool/stackpulse_format.h \
-	src/spool/stackpulse_frames.c \
-	src/spool/stackpulse_parse.c \
 	src/spool/write_stacks.c \
 	src/spool/write_tables.c \
 	src/spool/writer.c \

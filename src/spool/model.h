@@ -11,20 +11,12 @@
 
 #include "base/arena.h"
 #include "base/cursor.h"
-#include "base/options.h"
 #include "base/vec.h"
-#include "base/warnings.h"
+#include "core/build_id.h"
+#include "core/options.h"
+#include "core/warnings.h"
 
 #include <spconvert/spool.h>
-
-#define SPC_MAX_EVENTS 4096
-#define SPC_MAX_FIELDS 256
-#define SPC_MAX_CPUS 65536
-#define SPC_MAX_FRAMES 8192
-#define SPC_MAX_INLINE_DEPTH 255
-#define SPC_MAX_TEXT (1024 * 1024)
-#define SPC_MAX_BUILD_ID 64
-#define SPC_TIME_LIMIT ((uint64_t)INT64_MAX)
 
 /* perf's default clock, the kernel's local_clock. Other values are Linux clock ids. */
 #define SPC_CLOCK_PERF (-1)
@@ -120,12 +112,6 @@ typedef enum spc_module_kind {
     SPC_MODULE_ANONYMOUS,     /* An address in one process's anonymous memory. */
     SPC_MODULE_JITDUMP        /* The offset of that byte of code in the jitdump file. */
 } spc_module_kind;
-
-typedef struct spc_build_id {
-    uint8_t size;   /* 0 when unknown. */
-    bool is_padded; /* Old perf gave 20 bytes always: a shorter id matches, padded with zeros. */
-    uint8_t bytes[SPC_MAX_BUILD_ID];
-} spc_build_id;
 
 typedef struct spc_module_def {
     spc_module_kind kind;

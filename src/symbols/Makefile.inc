@@ -1,39 +1,32 @@
 libinternal_la_SOURCES += \
-	src/symbols/aliases.h \
-	src/symbols/anonymous.c \
-	src/symbols/debug_info.c \
-	src/symbols/debug_info.h \
 	src/symbols/demangle.c \
 	src/symbols/demangle.h \
-	src/symbols/dwarf_lines.c \
-	src/symbols/dwarf_rows.c \
-	src/symbols/dwarf_scopes.c \
-	src/symbols/dwarf_split.c \
-	src/symbols/dwarf_split_values.c \
-	src/symbols/dwarf_unit.h \
+	src/symbols/dwarf/debug_info.c \
+	src/symbols/dwarf/debug_info.h \
+	src/symbols/dwarf/folding.c \
+	src/symbols/dwarf/folding.h \
+	src/symbols/dwarf/lines.c \
+	src/symbols/dwarf/rows.c \
+	src/symbols/dwarf/scopes.c \
+	src/symbols/dwarf/split.c \
+	src/symbols/dwarf/split_values.c \
+	src/symbols/dwarf/unit.h \
 	src/symbols/elf_names.c \
-	src/symbols/fdes.c \
-	src/symbols/folding.c \
-	src/symbols/folding.h \
-	src/symbols/interrupts.c \
-	src/symbols/interrupts.h \
-	src/symbols/jitdump.c \
-	src/symbols/jitdump.h \
-	src/symbols/jitdump_names.c \
-	src/symbols/kallsyms.c \
-	src/symbols/kallsyms.h \
-	src/symbols/kernel.c \
+	src/symbols/jit/anonymous.c \
+	src/symbols/jit/jitdump.c \
+	src/symbols/jit/jitdump.h \
+	src/symbols/jit/jitdump_names.c \
+	src/symbols/jit/perf_map.c \
+	src/symbols/jit/perf_map.h \
+	src/symbols/kernel/interrupts.c \
+	src/symbols/kernel/interrupts.h \
+	src/symbols/kernel/kallsyms.c \
+	src/symbols/kernel/kallsyms.h \
+	src/symbols/kernel/kernel.c \
 	src/symbols/naming.c \
 	src/symbols/naming.h \
-	src/symbols/perf_map.c \
-	src/symbols/perf_map.h \
-	src/symbols/plt.c \
-	src/symbols/spans.c \
-	src/symbols/spans.h \
 	src/symbols/supersede.c \
 	src/symbols/symbolize.c \
 	src/symbols/symbolize.h \
-	src/symbols/symtab.c \
-	src/symbols/symtab.h \
 	src/symbols/text_lines.c \
 	src/symbols/text_lines.h

@@ -1,7 +1,7 @@
 /* Names the frames of an ELF file from its symbol tables. */
 #include "base/text.h"
+#include "binaries/symtab.h"
 #include "symbols/naming.h"
-#include "symbols/symtab.h"
 
 struct namer {
     spc_naming *naming;

@@ -1,9 +1,9 @@
 #include "symbols/symbolize.h"
 
 #include "base/parallel.h"
-#include "symbols/debug_info.h"
-#include "symbols/interrupts.h"
-#include "symbols/spans.h"
+#include "binaries/spans.h"
+#include "symbols/dwarf/debug_info.h"
+#include "symbols/kernel/interrupts.h"
 
 #include <stdatomic.h>
 

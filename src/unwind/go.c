@@ -1,7 +1,7 @@
 #include "unwind/go.h"
 
 #include "base/text.h"
-#include "symbols/symtab.h"
+#include "binaries/symtab.h"
 
 /* These set the stack pointer. Their callers are on a stack that perf did not copy. */
 static const char *const stack_switchers[] = {

@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "base/vec.h"
-#include "symbols/symtab.h"
+#include "binaries/symtab.h"
 #include "unwind/go.h"
 
 #include <errno.h>

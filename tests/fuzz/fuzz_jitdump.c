@@ -1,7 +1,7 @@
 /* Whatever a jitdump's placements refer to must lie within the file. */
 #include "memory_file.h"
 
-#include "symbols/jitdump.h"
+#include "symbols/jit/jitdump.h"
 
 static bool is_within(uint64_t offset, uint64_t length, size_t size)
 {

@@ -1,7 +1,7 @@
 /* Any bytes are a kallsyms table, whose answers must hold the addresses that were asked about. */
 #include "memory_file.h"
 
-#include "symbols/kallsyms.h"
+#include "symbols/kernel/kallsyms.h"
 
 static void ask(const spc_kallsyms *table, uint32_t owner, uint64_t address, uint64_t end)
 {

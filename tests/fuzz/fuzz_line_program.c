@@ -1,7 +1,7 @@
 /* Any bytes are a .debug_line section. Every sequence must then begin with a row, in order. */
 #include "memory_file.h"
 
-#include "symbols/dwarf_unit.h"
+#include "symbols/dwarf/unit.h"
 
 static void check_sequence(const spc_line_table *table, const spc_span *sequence)
 {

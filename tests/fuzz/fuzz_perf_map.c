@@ -1,7 +1,7 @@
 /* Any bytes are a perf map, whose answers must hold the addresses that were asked about. */
 #include "memory_file.h"
 
-#include "symbols/perf_map.h"
+#include "symbols/jit/perf_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,7 +2,7 @@
 #include "memory_file.h"
 
 #include "export/export.h"
-#include "spool/stackpulse.h"
+#include "stackpulse/read.h"
 
 static void must(spc_error *error)
 {

@@ -3,10 +3,10 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/intern.h"
-#include "base/options.h"
 #include "base/parallel.h"
 #include "base/store.h"
 #include "base/text.h"
+#include "core/options.h"
 
 UNIT_TEST(cursor_reads_both_byte_orders)
 {

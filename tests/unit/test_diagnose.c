@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "api/diagnose.h"
+#include "analysis/diagnose.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 #include "unit.h"
 
-#include "export/columns.h"
-#include "export/deflate_repeats.h"
-#include "export/json.h"
-#include "export/protobuf.h"
+#include "export/encode/columns.h"
+#include "export/encode/deflate_repeats.h"
+#include "export/encode/json.h"
+#include "export/encode/protobuf.h"
 
 #include "base/file.h"
 #include "base/hash.h"

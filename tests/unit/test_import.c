@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "base/hash.h"
-#include "import/space.h"
+#include "import/machine/space.h"
 #include "perfdata/sorter.h"
 #include "unwind/expression.h"
 

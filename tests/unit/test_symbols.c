@@ -3,9 +3,9 @@
 #include "base/file.h"
 #include "binaries/elf_file.h"
 #include "symbols/demangle.h"
-#include "symbols/jitdump.h"
-#include "symbols/kallsyms.h"
-#include "symbols/perf_map.h"
+#include "symbols/jit/jitdump.h"
+#include "symbols/jit/perf_map.h"
+#include "symbols/kernel/kallsyms.h"
 
 #include <stdio.h>
 #include <unistd.h>

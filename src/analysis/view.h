@@ -1,0 +1,157 @@
+/*
+ * A spool as the options would have it: filtered, and with the names and stacks that are shown.
+ * Writers, the summary and the public API all read this, so they cannot disagree.
+ */
+#ifndef SPC_ANALYSIS_VIEW_H
+#define SPC_ANALYSIS_VIEW_H
+
+#include "analysis/selection.h"
+#include "base/intern.h"
+#include "spool/reader.h"
+
+/* Strings are indexes into the view's `strings`, where 0 is "" and no text stands twice. */
+typedef struct spc_view_function {
+    uint32_t name;
+    uint32_t system_name;
+    uint32_t file;
+    uint32_t start_line;
+    uint32_t module; /* Or SPC_NONE. */
+    spc_frame_kind kind;
+} spc_view_function;
+
+typedef struct spc_view_line {
+    uint32_t function;
+    uint32_t line;
+} spc_view_line;
+
+typedef struct spc_view_frame {
+    uint32_t first_line; /* Outermost first. */
+    uint32_t line_count; /* 0 when no selected stack holds the frame. */
+    spc_frame_kind kind;
+    spc_origin origin;    /* SPC_ORIGIN_NONE when it has no name. */
+    bool hides_machinery; /* The interpreter's own functions are left out of its inline frames. */
+} spc_view_frame;
+
+typedef struct spc_view_event {
+    uint64_t samples;
+    uint64_t weight;
+} spc_view_event;
+
+typedef struct spc_view_thread {
+    bool is_selected; /* It has a selected entry. */
+    uint64_t samples;
+    uint64_t main_weight;
+    uint64_t start_time, end_time; /* Its life, widened to hold its entries. */
+    uint64_t on_cpu_time, off_cpu_time, unknown_time;
+} spc_view_thread;
+
+typedef struct spc_view {
+    const spc_reader *reader;
+    const spc_model *model;
+    const spc_options *options;
+    spc_selection selection;
+
+    uint64_t start_time, end_time; /* Hold every selected entry. */
+    uint32_t main_event;
+    uint32_t off_cpu_event; /* SPC_NONE unless some gap is selected. */
+    bool has_samples;       /* If not, gaps count as the samples of threads, nodes and outcomes. */
+    uint64_t unwind_counts[SPC_UNWIND_TOO_DEEP + 1];
+    uint64_t copies_that_had_room;
+    uint64_t throttled_time;
+    bool has_cpus; /* Some selected run says which CPU it was on. */
+
+    /* One for each of the model's. */
+    spc_view_event *events;
+    spc_view_thread *threads;
+    spc_view_frame *frames;
+
+    /* The stacks that entries refer to: the model's own, unless frames are hidden. */
+    const spc_node *nodes;
+    size_t node_count;
+    uint64_t *node_samples; /* For each, the samples whose stack it is. */
+    bool *node_is_used;     /* For each, whether it is part of a selected stack. */
+    SPC_VEC(spc_node) own_nodes;
+    uint32_t *shown_stacks; /* For each of the model's nodes, one of `own_nodes`; or NULL. */
+
+    SPC_VEC(spc_view_line) lines;
+    SPC_VEC(spc_view_function) functions;
+    spc_strings strings;
+} spc_view;
+
+/* Makes one pass over the timeline. Selecting nothing is SPC_ERROR_EMPTY. */
+spc_error *spc_view_create(const spc_reader *reader, const spc_options *options, spc_view **out);
+
+/* Accepts NULL. */
+void spc_view_destroy(spc_view *view);
+
+/* Like spc_scan_next(), but gives selected entries alone, clipped, with the view's stacks. */
+spc_error *spc_view_next(const spc_view *view, spc_scan *scan, const spc_entry **out);
+
+#define SPC_VIEW_BATCH 32
+
+typedef spc_error *spc_entry_fn(void *context, const spc_entry *entry);
+typedef void spc_prefetch_fn(void *context, const uint32_t *stacks, size_t count);
+
+/* A writer's pass: visits what spc_view_next() gives, and reports progress. */
+spc_error *spc_view_each(const spc_view *view, spc_entry_fn *visit, void *context);
+
+/* Likewise, but first shows `prefetch` up to SPC_VIEW_BATCH of the stacks that come next. */
+spc_error *spc_view_each_prefetched(const spc_view *view, spc_prefetch_fn *prefetch,
+                                    spc_entry_fn *visit, void *context);
+
+/* Brings whole stacks into the cache, side by side so that the misses overlap. Uses up `stacks`. */
+void spc_view_prefetch_stacks(const spc_view *view, uint32_t *stacks, size_t count);
+
+static inline const char *spc_view_text(const spc_view *view, uint32_t string)
+{
+    return view->strings.list.items[string].text;
+}
+
+/* Accepts SPC_NONE. */
+static inline const char *spc_view_event_name(const spc_view *view, uint32_t event)
+{
+    return event == SPC_NONE ? "" : view->model->events.items[event].name;
+}
+
+/* A frame's symbol, or an empty one when the options ask for none. */
+const spc_symbol_def *spc_view_symbol(const spc_view *view, uint32_t frame);
+
+/* The offset that a frame was named by: for one interrupted at a function's start, that start. */
+static inline uint64_t spc_view_offset(const spc_view *view, uint32_t frame)
+{
+    const spc_frame_def *definition = &view->model->frames.items[frame];
+    const spc_symbol_def *symbol = spc_view_symbol(view, frame);
+    return symbol->has_range && symbol->start == definition->offset
+               ? definition->offset
+               : spc_frame_lookup_offset(definition);
+}
+
+/* A module's build id: the recorded one, or that of the file that its names came from. */
+const spc_build_id *spc_view_build_id(const spc_view *view, uint32_t module);
+
+/* A thread's life, cut to the view's time. */
+void spc_view_life(const spc_view *view, uint32_t thread, uint64_t *start, uint64_t *end);
+
+/* Ranks threads by the weight of their main event, and idle tasks after those that have any. */
+bool spc_view_is_busier(const spc_view *view, uint32_t thread, uint32_t other);
+uint32_t spc_view_busiest_thread(const spc_view *view);
+
+/* The Unix time, in nanoseconds, of a time on the recording's clock; 0 when unknown. */
+uint64_t spc_view_wall_time(const spc_view *view, uint64_t time);
+
+/* The configured time between an event's samples, in nanoseconds, or 0. */
+uint64_t spc_event_interval(const spc_event_def *event);
+
+static inline bool spc_module_is_kernel(const spc_module_def *module)
+{
+    return module->kind >= SPC_MODULE_KERNEL && module->kind <= SPC_MODULE_KERNEL_SYMBOL;
+}
+
+/* Totals stop at the largest value, which only damaged input reaches. */
+static inline void spc_total_add(uint64_t *total, uint64_t value)
+{
+    if (SPC_UNLIKELY(__builtin_add_overflow(*total, value, total)))
+        *total = UINT64_MAX;
+}
+
+#endif

@@ -1,0 +1,9 @@
+libinternal_la_SOURCES += \
+	src/core/build_id.h \
+	src/core/limits.h \
+	src/core/options.c \
+	src/core/options.h \
+	src/core/stream.c \
+	src/core/stream.h \
+	src/core/warnings.c \
+	src/core/warnings.h

@@ -1,0 +1,50 @@
+/* Warnings: what the conversion could not do. Their codes are a promise; add, never rename. */
+#ifndef SPC_CORE_WARNINGS_H
+#define SPC_CORE_WARNINGS_H
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+#include <spconvert/spool.h>
+
+#define SPC_WARN_UNFINISHED_RECORDING "unfinished-recording"
+#define SPC_WARN_TRUNCATED_INPUT "truncated-input"
+#define SPC_WARN_DAMAGED_INPUT "damaged-input"
+#define SPC_WARN_LOST_RECORDS "lost-records"
+#define SPC_WARN_THROTTLED "throttled"
+#define SPC_WARN_NO_TIMESTAMPS "no-timestamps"
+#define SPC_WARN_NO_OFF_CPU "no-off-cpu-data"
+#define SPC_WARN_TRACEPOINT_FORMAT "tracepoint-format"
+
+#define SPC_WARN_NO_CALL_GRAPH "no-call-graph"
+#define SPC_WARN_STACK_COPY_TOO_SMALL "stack-copy-too-small"
+#define SPC_WARN_TRUNCATED_STACKS "truncated-stacks"
+#define SPC_WARN_BROKEN_FRAME_POINTERS "broken-frame-pointers"
+#define SPC_WARN_UNSUPPORTED_ARCHITECTURE "unsupported-architecture"
+
+#define SPC_WARN_MISSING_MAPPINGS "missing-mappings"
+#define SPC_WARN_MISSING_BINARY "missing-binary"
+#define SPC_WARN_MISMATCHED_BINARY "mismatched-binary"
+#define SPC_WARN_UNVERIFIED_BINARY "unverified-binary"
+#define SPC_WARN_BROKEN_BINARY "broken-binary"
+#define SPC_WARN_BROKEN_DEBUG_INFO "broken-debug-info"
+#define SPC_WARN_MISSING_KERNEL_SYMBOLS "missing-kernel-symbols"
+#define SPC_WARN_KERNEL_HIDDEN "kernel-addresses-hidden"
+#define SPC_WARN_MISSING_JIT_SYMBOLS "missing-jit-symbols"
+#define SPC_WARN_JIT_CLOCK "jit-clock"
+
+#define SPC_WARN_LARGE_OUTPUT "large-output"
+
+/* All zeros is an empty list. A warning does not move when more are added. */
+typedef struct spc_warnings {
+    SPC_VEC(const spc_warning *) list;
+    spc_arena arena;
+} spc_warnings;
+
+/* Adds "what happened; what to do", unless the list holds the same words already. */
+SPC_PRINTF(3, 4)
+spc_error *spc_warn(spc_warnings *warnings, const char *code, const char *format, ...);
+
+void spc_warnings_free(spc_warnings *warnings);
+
+#endif

@@ -1,0 +1,31 @@
+/*
+ * A gzip stream whose blocks are compressed in parallel while the caller makes the next ones.
+ * It is one member, since browsers read no more, and its bytes do not depend on the threads.
+ */
+#ifndef SPC_EXPORT_ENCODE_GZIP_H
+#define SPC_EXPORT_ENCODE_GZIP_H
+
+#include "spool/reader.h"
+
+/* What a block holds, which decides how it is best compressed. */
+typedef enum spc_texture {
+    SPC_TEXTURE_ANY,
+    SPC_TEXTURE_DIGITS, /* Numbers that seldom repeat, and commas. */
+    SPC_TEXTURE_RISING  /* Likewise, but in order, and with fractions. */
+} spc_texture;
+
+typedef struct spc_gzip spc_gzip;
+
+/* `write` is called only from within the calls below, on their thread. */
+spc_error *spc_gzip_create(unsigned jobs, spc_write_fn *write, void *context, spc_gzip **out);
+
+/* Takes the bytes of `block`, and leaves it empty. */
+spc_error *spc_gzip_add(spc_gzip *gzip, spc_buffer *block, spc_texture texture);
+
+/* Likewise for the last block, which may be empty, and ends the stream. */
+spc_error *spc_gzip_finish(spc_gzip *gzip, spc_buffer *block, spc_texture texture);
+
+/* Accepts NULL. */
+void spc_gzip_destroy(spc_gzip *gzip);
+
+#endif

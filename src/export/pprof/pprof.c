@@ -1,0 +1,197 @@
+/* pprof profiles: sample types, samples and labels. */
+#include "export/pprof/pprof.h"
+
+#include "base/print.h"
+
+/* The encoded labels of a task, in `label_bytes`. */
+struct spc_labels {
+    size_t start, size;
+};
+
+static uint64_t joined_string(spc_pprof *profile, const char *text, const char *suffix)
+{
+    profile->text.size = 0;
+    spc_buffer_clean_text(&profile->text, text, strlen(text));
+    spc_buffer_text(&profile->text, suffix);
+    if (!profile->text.size && !profile->text.failed)
+        return 0;
+    uint32_t id = 0;
+    if (profile->text.failed ||
+        spc_strings_intern(&profile->strings, (char *)profile->text.data, profile->text.size, &id))
+        profile->out->failed = true;
+    return profile->view->strings.list.count + id;
+}
+
+uint64_t spc_pprof_string(spc_pprof *profile, const char *text)
+{
+    return joined_string(profile, text, "");
+}
+
+static void write_type(spc_pprof *profile, unsigned field, uint64_t name, bool is_time)
+{
+    size_t type = spc_proto_begin(profile->out, field);
+    spc_proto_int(profile->out, TYPE_NAME, name);
+    spc_proto_int(profile->out, TYPE_UNIT,
+                  spc_pprof_string(profile, is_time ? "nanoseconds" : "count"));
+    spc_proto_end(profile->out, type);
+}
+
+/* Off-CPU time has a weight alone, unless it is the main event. */
+static bool has_count(const spc_view *view, uint32_t event)
+{
+    return event == view->main_event || view->model->events.items[event].kind != SPC_EVENT_OFF_CPU;
+}
+
+static void write_event_types(spc_pprof *profile, uint32_t index)
+{
+    const spc_view *view = profile->view;
+    const spc_event_def *event = &view->model->events.items[index];
+    bool is_main = index == view->main_event, is_time = event->flags & SPC_EVENT_IN_NANOSECONDS;
+    uint64_t name = spc_pprof_string(
+        profile, is_main && event->flags & SPC_EVENT_CPU_CLOCK ? "cpu" : event->name);
+    profile->first_values[index] = profile->value_count;
+    profile->value_count += 1 + has_count(view, index);
+    if (has_count(view, index))
+        write_type(profile, PROFILE_SAMPLE_TYPE,
+                   is_main ? spc_pprof_string(profile, "samples")
+                           : joined_string(profile, event->name, "_samples"),
+                   false);
+    write_type(profile, PROFILE_SAMPLE_TYPE, name, is_time);
+    if (!is_main)
+        return;
+    spc_proto_int(profile->out, PROFILE_DEFAULT_TYPE, name);
+    write_type(profile, PROFILE_PERIOD_TYPE, name, is_time);
+    uint64_t period = is_time ? spc_event_interval(event) : event->period;
+    if (!period)
+        period = view->events[index].weight / view->events[index].samples;
+    spc_proto_nonzero(profile->out, PROFILE_PERIOD, SPC_MIN(period, INT64_MAX));
+}
+
+static void write_header(spc_pprof *profile)
+{
+    const spc_view *view = profile->view;
+    const spc_recording_def *recording = &view->model->recording;
+    write_event_types(profile, view->main_event);
+    for (uint32_t i = 0; i < view->model->events.count; i++)
+        if (i != view->main_event && has_count(view, i) && view->selection.events[i])
+            write_event_types(profile, i);
+    for (uint32_t i = 0; i < view->model->events.count; i++)
+        if (!has_count(view, i) && view->events[i].samples)
+            write_event_types(profile, i);
+    spc_proto_nonzero(profile->out, PROFILE_TIME, spc_view_wall_time(view, view->start_time));
+    if (recording->flags & SPC_RECORDING_TIMED)
+        spc_proto_nonzero(profile->out, PROFILE_DURATION, view->end_time - view->start_time);
+    spc_proto_nonzero(profile->out, PROFILE_COMMENT, spc_pprof_string(profile, recording->command));
+}
+
+static void add_text_label(spc_pprof *profile, const char *key, const char *text)
+{
+    spc_buffer *out = &profile->label_bytes;
+    size_t label = spc_proto_begin(out, SAMPLE_LABEL);
+    spc_proto_int(out, LABEL_KEY, spc_pprof_string(profile, key));
+    spc_proto_int(out, LABEL_TEXT, spc_pprof_string(profile, text));
+    spc_proto_end(out, label);
+}
+
+static void add_id_label(spc_pprof *profile, const char *key, int32_t id)
+{
+    if (id < 0)
+        return;
+    spc_buffer *out = &profile->label_bytes;
+    size_t label = spc_proto_begin(out, SAMPLE_LABEL);
+    spc_proto_int(out, LABEL_KEY, spc_pprof_string(profile, key));
+    spc_proto_int(out, LABEL_NUMBER, (uint32_t)id);
+    /* pprof drops a zero that has no unit. The key is the unit that it assumes for the others. */
+    if (id == 0)
+        spc_proto_int(out, LABEL_UNIT, spc_pprof_string(profile, key));
+    spc_proto_end(out, label);
+}
+
+static spc_error *write_labels(spc_pprof *profile, uint32_t index)
+{
+    struct spc_labels *labels = &profile->labels[index];
+    if (!labels->size) {
+        const spc_model *model = profile->view->model;
+        const spc_task_def *task = &model->tasks.items[index];
+        const spc_thread_def *thread = &model->threads.items[task->thread];
+        labels->start = profile->label_bytes.size;
+        add_id_label(profile, "pid", model->processes.items[thread->process].pid);
+        add_id_label(profile, "tid", thread->tid);
+        add_text_label(profile, "comm", task->process_name);
+        add_text_label(profile, "thread", task->thread_name);
+        SPC_TRY(spc_buffer_check(&profile->label_bytes));
+        labels->size = profile->label_bytes.size - labels->start;
+    }
+    spc_buffer_append(profile->out, profile->label_bytes.data + labels->start, labels->size);
+    return NULL;
+}
+
+static spc_error *write_sample(spc_pprof *profile, const spc_tally_row *row)
+{
+    const spc_node *nodes = profile->view->nodes;
+    spc_buffer *out = profile->out;
+    size_t sample = spc_proto_begin(out, PROFILE_SAMPLE);
+    size_t list = spc_proto_begin(out, SAMPLE_LOCATIONS);
+    uint8_t *at = spc_buffer_room(out, SPC_STACK_CAPACITY * SPC_VARINT_MAX);
+    if (!at)
+        return spc_no_memory();
+    for (uint32_t node = row->stack; node != SPC_NONE; node = nodes[node].parent)
+        at = spc_varint_put(at, nodes[node].frame + 1);
+    spc_buffer_commit(out, at);
+    spc_proto_end(out, list);
+
+    uint32_t first = profile->first_values[row->event];
+    uint32_t last = first + has_count(profile->view, row->event);
+    list = spc_proto_begin(out, SAMPLE_VALUES);
+    for (uint32_t i = 0; i < profile->value_count; i++)
+        spc_buffer_varint(out, i == last    ? SPC_MIN(row->weight, INT64_MAX)
+                               : i == first ? row->samples
+                                            : 0);
+    spc_proto_end(out, list);
+    SPC_TRY(write_labels(profile, row->task));
+    spc_proto_end(out, sample);
+    return spc_sink_poll(profile->sink);
+}
+
+static spc_error *write_strings(spc_pprof *profile, const spc_strings *strings)
+{
+    SPC_VEC_EACH (text, &strings->list) {
+        spc_proto_bytes(profile->out, PROFILE_STRING, text->text, text->length);
+        SPC_TRY(spc_sink_poll(profile->sink));
+    }
+    return NULL;
+}
+
+static spc_error *write_profile(spc_pprof *profile)
+{
+    SPC_TRY(spc_tally_count(profile->view, SPC_NONE, &profile->tally));
+    write_header(profile);
+    for (size_t i = 0; i < profile->tally.count; i++) {
+        spc_tally_prefetch(profile->view, &profile->tally, i);
+        SPC_TRY(write_sample(profile, &profile->tally.items[i]));
+    }
+    SPC_TRY(spc_pprof_write_code(profile));
+    SPC_TRY(write_strings(profile, &profile->view->strings));
+    return write_strings(profile, &profile->strings);
+}
+
+spc_error *spc_export_pprof(const spc_view *view, spc_sink *sink)
+{
+    const spc_model *model = view->model;
+    spc_pprof profile = {
+        .view = view,
+        .sink = sink,
+        .out = &sink->buffer,
+        .first_values = calloc(model->events.count, sizeof *profile.first_values),
+        .labels = calloc(model->tasks.count, sizeof *profile.labels),
+    };
+    spc_error *error =
+        profile.first_values && profile.labels ? write_profile(&profile) : spc_no_memory();
+    spc_strings_free(&profile.strings);
+    spc_buffer_free(&profile.text);
+    SPC_VEC_FREE(&profile.tally);
+    free(profile.first_values);
+    free(profile.labels);
+    spc_buffer_free(&profile.label_bytes);
+    return error;
+}

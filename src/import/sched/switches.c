@@ -1,0 +1,201 @@
+#include "import/sched/switches.h"
+
+#include "import/machine/threads.h"
+#include "import/sched/schedule.h"
+#include "import/tracepoints.h"
+
+/* Bits of sched_switch's prev_state. Without any of the low ones, the task is still runnable. */
+enum {
+    STATE_UNINTERRUPTIBLE = 0x02,
+    STATE_STOPPED = 0x0c,
+    STATE_DEAD = 0x30,
+    STATE_NOT_RUNNABLE = 0xff
+};
+
+static const spc_attr *find_role(const spc_import *import, spc_role role)
+{
+    for (size_t i = 0; i < import->sources.count; i++)
+        if (import->sources.items[i].role == role)
+            return &import->session.attrs.list.items[i];
+    return NULL;
+}
+
+static bool takes_every_hit(const spc_import *import, const spc_attr *attr)
+{
+    return !attr->by_frequency && attr->rate <= 1 && !import->session.features.filters_switch;
+}
+
+static bool is_cpu_wide(const spc_import *import, const spc_attr *attr)
+{
+    spc_target target = import->session.features.target;
+    return target == SPC_TARGET_CPUS || (target == SPC_TARGET_UNKNOWN && !attr->enable_on_exec);
+}
+
+/* A thread that ran on a CPU whose switches are missing would seem to be waiting. */
+static void doubt_gaps(spc_import *import, const spc_attr *source, size_t watched_cpus)
+{
+    const uint32_t cpus = spc_import_recording(import)->cpu_count;
+    if (source->write_backward)
+        import->uncertain_until =
+            SPC_MAX(import->uncertain_until, spc_session_overwritten_until(&import->session));
+    if (import->session.features.names_some_cpus && watched_cpus && watched_cpus < cpus)
+        import->why_gaps_are_unknown =
+            "switches were recorded on only some CPUs, so a thread that waited cannot be told from "
+            "one that ran elsewhere, and off-CPU time is not shown; record with -a instead of -C";
+    else if (source->write_backward && !(source->sample_type & SPC_SAMPLE_CPU) && cpus != 1)
+        import->why_gaps_are_unknown =
+            "it does not show how far back each CPU's switches were overwritten, so off-CPU time "
+            "is not shown; add --sample-cpu to perf record";
+}
+
+void spc_switches_choose_source(spc_import *import)
+{
+    const spc_attr *tracepoint = find_role(import, SPC_ROLE_SCHED_SWITCH), *source = NULL;
+    size_t watched_cpus = 0;
+    if (!import->is_timed)
+        return;
+    SPC_VEC_EACH (attr, &import->session.attrs.list) {
+        if (attr->context_switch && attr->sample_id_all) {
+            import->switch_source = SPC_SWITCHES_RECORDS;
+            source = attr;
+            watched_cpus += attr->id_count;
+        }
+    }
+    if (import->switch_source == SPC_SWITCHES_NONE && tracepoint &&
+        takes_every_hit(import, tracepoint) && is_cpu_wide(import, tracepoint)) {
+        import->switch_source = SPC_SWITCHES_TRACEPOINT;
+        source = tracepoint;
+        watched_cpus = tracepoint->id_count;
+    }
+    if (source)
+        doubt_gaps(import, source, watched_cpus);
+}
+
+spc_error *spc_switches_on_record(spc_import *import, const spc_record *record)
+{
+    if (record->tid <= 0 || !spc_time_is_real(record->time))
+        return NULL;
+    if (import->switch_source == SPC_SWITCHES_NONE && !find_role(import, SPC_ROLE_BPF_OFF_CPU))
+        import->switch_source = SPC_SWITCHES_RECORDS;
+    if (import->switch_source != SPC_SWITCHES_RECORDS)
+        return NULL;
+    /* A CPU-wide switch has a record for each side, so only the record's own thread matters. */
+    spc_thread_state *thread;
+    SPC_TRY(spc_threads_get(import, record->pid, record->tid, &thread));
+    uint16_t misc = record->header.misc;
+    if (!(misc & SPC_MISC_SWITCH_OUT))
+        return spc_schedule_switch_in(import, thread, record->cpu);
+    return spc_schedule_switch_out(import, thread, record->cpu,
+                                   misc & SPC_MISC_SWITCH_PREEMPT ? SPC_WAIT_PREEMPTED
+                                                                  : SPC_WAIT_SLEEPING);
+}
+
+static spc_wait wait_of(uint64_t state)
+{
+    if (!(state & STATE_NOT_RUNNABLE))
+        return SPC_WAIT_PREEMPTED;
+    if (state & STATE_UNINTERRUPTIBLE)
+        return SPC_WAIT_UNINTERRUPTIBLE;
+    return state & STATE_STOPPED ? SPC_WAIT_STOPPED : SPC_WAIT_SLEEPING;
+}
+
+/* Tracepoints give ids of the root pid namespace; samples give those of perf's. */
+static spc_error *learn_kernel_id(spc_import *import, spc_thread_state *thread, uint64_t id)
+{
+    if (thread->tid <= 0 || id == 0 || (id == (uint64_t)thread->tid && !import->ids_differ))
+        return NULL;
+    import->ids_differ = true;
+    return spc_map_set(&import->threads_by_kernel_id, id, thread->index);
+}
+
+static spc_thread_state *find_by_kernel_id(const spc_import *import, uint64_t id)
+{
+    if (!import->ids_differ)
+        return id <= INT32_MAX ? spc_threads_find(import, (int32_t)id) : NULL;
+    uint32_t index = spc_map_get(&import->threads_by_kernel_id, id);
+    return index == SPC_NONE || import->threads.items[index]->is_finished
+               ? NULL
+               : import->threads.items[index];
+}
+
+static spc_error *on_sched_switch(spc_import *import, const spc_record *record,
+                                  const spc_source *source, spc_thread_state *thread)
+{
+    uint64_t id, state, next_id;
+    spc_cursor raw = record->sample.raw;
+    if (!spc_tracepoint_integer(source->subject, raw, &id) ||
+        !spc_tracepoint_integer(source->state, raw, &state) ||
+        !spc_tracepoint_integer(source->next, raw, &next_id))
+        return NULL;
+    SPC_TRY(learn_kernel_id(import, thread, id));
+    thread->schedule.wait = wait_of(state);
+    thread->schedule.has_wait = true;
+    if (import->switch_source != SPC_SWITCHES_TRACEPOINT)
+        return NULL;
+    /* A task that has been reaped has no id left in the sample. */
+    spc_thread_state *previous = thread->tid == -1 ? find_by_kernel_id(import, id) : thread;
+    if (previous)
+        SPC_TRY(spc_schedule_switch_out(import, previous, record->cpu, wait_of(state)));
+    if (previous && (state & STATE_DEAD))
+        previous->flags |= SPC_THREAD_EXITED;
+    spc_thread_state *next = find_by_kernel_id(import, next_id);
+    return next ? spc_schedule_switch_in(import, next, record->cpu) : NULL;
+}
+
+spc_error *spc_switches_on_sample(spc_import *import, const spc_record *record,
+                                  spc_thread_state *thread, const spc_stack_ref *stack)
+{
+    const spc_source *source = &import->sources.items[record->attr];
+    if (source->role == SPC_ROLE_SCHED_WAKING) {
+        uint64_t id;
+        spc_thread_state *woken = spc_tracepoint_integer(source->subject, record->sample.raw, &id)
+                                      ? find_by_kernel_id(import, id)
+                                      : NULL;
+        if (woken)
+            spc_schedule_wake(import, woken);
+        return NULL;
+    }
+    /* It is about to leave, so whatever gap it seemed to be in has ended unseen. */
+    if (thread->schedule.activity == SPC_ACTIVITY_OFF_CPU)
+        SPC_TRY(spc_schedule_on_proof_of_running(import, thread, record->cpu));
+    if (source->stack_method != SPC_STACKS_NONE) {
+        thread->schedule.stack = *stack;
+        thread->schedule.is_leaving = true;
+    }
+    return source->role == SPC_ROLE_SCHED_SWITCH ? on_sched_switch(import, record, source, thread)
+                                                 : NULL;
+}
+
+/* The gaps are kept, since most such recordings have all their switches. */
+static const char *why_gaps_may_hold_runs(const spc_features *features)
+{
+    if (features->may_pause)
+        return "it does not show when perf was paused through --control, so a wait that spans a "
+               "pause may hold running time; select the time between pauses with --time";
+    if (features->target == SPC_TARGET_CPUS && !features->recording.cpu_count)
+        return "it does not show whether all CPUs were recorded; if it was made with -C, waits "
+               "hold the time that a thread ran on other CPUs, so add --no-off-cpu";
+    return NULL;
+}
+
+spc_error *spc_switches_finish(spc_import *import)
+{
+    spc_warnings *warnings = &import->session.warnings;
+    const spc_attr *tracepoint = find_role(import, SPC_ROLE_SCHED_SWITCH);
+    if (import->switch_source != SPC_SWITCHES_NONE)
+        spc_import_recording(import)->flags |= SPC_RECORDING_SWITCHES;
+    const char *doubt = import->why_gaps_are_unknown;
+    if (!doubt && import->switch_source != SPC_SWITCHES_NONE)
+        doubt = why_gaps_may_hold_runs(&import->session.features);
+    if (doubt)
+        return spc_warn(warnings, SPC_WARN_NO_OFF_CPU, "%s", doubt);
+    if (import->switch_source != SPC_SWITCHES_NONE || !tracepoint ||
+        find_role(import, SPC_ROLE_BPF_OFF_CPU))
+        return NULL;
+    return spc_warn(warnings, SPC_WARN_NO_OFF_CPU,
+                    "%s, so off-CPU time is not shown; add --switch-events to perf record",
+                    is_cpu_wide(import, tracepoint)
+                        ? "sched:sched_switch was not recorded at every switch"
+                        : "sched:sched_switch of single processes shows when a thread left its "
+                          "CPU, but not when it came back");
+}
