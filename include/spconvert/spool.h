@@ -134,7 +134,9 @@ typedef enum spc_unwind {
     SPC_UNWIND_BAD_UNWIND_INFO = 5,
     SPC_UNWIND_NO_REGISTERS = 6,
     SPC_UNWIND_NO_PROGRESS = 7,
-    SPC_UNWIND_TOO_DEEP = 8
+    SPC_UNWIND_TOO_DEEP = 8,
+    SPC_UNWIND_BROKEN_CHAIN = 9, /**< Frame pointers led to an address that is no code. */
+    SPC_UNWIND_STACK_SWITCH = 10 /**< The callers are on another stack, as in Go's runtime. */
 } spc_unwind;
 
 /** Returns the report's name for an outcome, such as "too_deep", or NULL past the last. */
@@ -203,7 +205,8 @@ typedef enum spc_origin {
     SPC_ORIGIN_KALLSYMS = 3,
     SPC_ORIGIN_PERF_MAP = 4,
     SPC_ORIGIN_JITDUMP = 5,
-    SPC_ORIGIN_RECORDING = 6 /**< The recording itself names it, as it does BPF programs. */
+    SPC_ORIGIN_RECORDING = 6, /**< The recording itself names it, as it does BPF programs. */
+    SPC_ORIGIN_GO_TABLE = 7   /**< Go's own table of functions, which stripping leaves in place. */
 } spc_origin;
 
 typedef struct spc_frame {

@@ -12,7 +12,7 @@ typedef struct spc_module_census {
 typedef struct spc_census {
     uint32_t event; /* Whose samples these are, or SPC_NONE for all. */
     uint64_t samples;
-    uint64_t unwind_counts[SPC_UNWIND_TOO_DEEP + 1];
+    uint64_t unwind_counts[SPC_UNWIND_COUNT];
     uint64_t copies_that_had_room;
     uint64_t stackless; /* Samples with nothing but markers. */
     uint64_t frames;

@@ -215,6 +215,10 @@ static const char *const truncation_reasons[] = {
     [SPC_UNWIND_TOO_DEEP] =
         "at the limit of 127 frames with -g, which the sysctl kernel.perf_event_max_stack raises, "
         "or otherwise of 8,192; their inner frames hold, under [truncated]",
+    [SPC_UNWIND_BROKEN_CHAIN] =
+        "where frame pointers led out of the code; record with --call-graph "
+        "dwarf, or build with -fno-omit-frame-pointer",
+    [SPC_UNWIND_STACK_SWITCH] = "where the runtime moved to another stack; record with -g",
 };
 
 /* Returns the module in which provably most of the stacks cut for one reason end, or NULL. */

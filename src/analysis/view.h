@@ -55,7 +55,7 @@ typedef struct spc_view {
     uint32_t main_event;
     uint32_t off_cpu_event; /* SPC_NONE unless some gap is selected. */
     bool has_samples;       /* If not, gaps count as the samples of threads, nodes and outcomes. */
-    uint64_t unwind_counts[SPC_UNWIND_TOO_DEEP + 1];
+    uint64_t unwind_counts[SPC_UNWIND_COUNT];
     uint64_t copies_that_had_room;
     uint64_t throttled_time;
     bool has_cpus; /* Some selected run says which CPU it was on. */

@@ -55,6 +55,8 @@ const char *spc_unwind_name(spc_unwind outcome)
         [SPC_UNWIND_NO_REGISTERS] = "no_registers",
         [SPC_UNWIND_NO_PROGRESS] = "no_progress",
         [SPC_UNWIND_TOO_DEEP] = "too_deep",
+        [SPC_UNWIND_BROKEN_CHAIN] = "broken_chain",
+        [SPC_UNWIND_STACK_SWITCH] = "stack_switch",
     };
     return (size_t)outcome < SPC_COUNT(names) ? names[outcome] : NULL;
 }

@@ -13,7 +13,7 @@
 #define SPC_CHUNK_MAGIC "\x89SPC"
 
 enum {
-    SPC_SPOOL_VERSION = 1,
+    SPC_SPOOL_VERSION = 2, /* It only adds to version 1, so one reader serves both. */
     SPC_SPOOL_MAGIC_SIZE = 8,
     SPC_SPOOL_HEADER_SIZE = 12,
     SPC_CHUNK_MAGIC_SIZE = 4,

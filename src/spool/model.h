@@ -18,6 +18,10 @@
 
 #include <spconvert/spool.h>
 
+/* How many values of these public enums a spool may hold. */
+#define SPC_UNWIND_COUNT (SPC_UNWIND_STACK_SWITCH + 1)
+#define SPC_ORIGIN_COUNT (SPC_ORIGIN_GO_TABLE + 1)
+
 /* perf's default clock, the kernel's local_clock. Other values are Linux clock ids. */
 #define SPC_CLOCK_PERF (-1)
 
@@ -45,6 +49,8 @@ typedef struct spc_recording_def {
     uint64_t wall_time; /* Unix time when the clock read `wall_reference`; 0 when unknown. */
     uint64_t wall_reference;
     uint64_t lost_records;
+    /* A stack copy of this size would have held nearly every stack whole; 0 when unknown. */
+    uint32_t needed_copy_size;
 } spc_recording_def;
 
 static inline spc_recording_def spc_blank_recording(void)
@@ -228,11 +234,12 @@ typedef struct spc_thread_def {
     uint64_t end_time;
 } spc_thread_def;
 
-/* A thread, under the names that it had for a while. Names are never empty. */
+/* A thread, under the names and in the cgroup that it had for a while. Names are never empty. */
 typedef struct spc_task_def {
     uint32_t thread;
     const char *thread_name;
     const char *process_name;
+    const char *cgroup; /* Its path, or "" when not recorded. */
 } spc_task_def;
 
 typedef struct spc_model {
@@ -275,7 +282,11 @@ enum {
     /* It has no time of its own and stands at the start, like `perf record --off-cpu` totals. */
     SPC_ENTRY_UNTIMED = 1 << 0,
     /* Its stack was cut though the copy was not full, so a larger copy would not have helped. */
-    SPC_ENTRY_COPY_HAD_ROOM = 1 << 1
+    SPC_ENTRY_COPY_HAD_ROOM = 1 << 1,
+    /* Its outer frames were inferred from other samples of the thread. */
+    SPC_ENTRY_STITCHED = 1 << 2,
+    /* A gap that was under way when the recording began, so it has no stack. */
+    SPC_ENTRY_BEGAN_EARLIER = 1 << 3
 };
 
 /*
@@ -290,6 +301,7 @@ typedef struct spc_entry {
     uint32_t source;   /* Samples, gaps and throttles. */
     uint32_t event;    /* The source's; the reader fills it in. */
     uint32_t task;
+    uint32_t waker; /* Of a gap: the task that woke it, plus one; or 0 when not recorded. */
     uint32_t stack; /* Samples and gaps. A gap's leaf is "[blocked]" or "[preempted]". */
     uint32_t cpu;   /* Below SPC_MAX_CPUS, or SPC_NONE. Of a gap: the one it left. */
     uint8_t kind;   /* An spc_entry_kind, and likewise spc_mode, spc_unwind and spc_wait. */

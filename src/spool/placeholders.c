@@ -42,7 +42,7 @@ static spc_error *pad_one(spc_model *model, unsigned table)
     case SPC_TABLE_THREADS:
         return SPC_VEC_PUSH(&model->threads, (spc_thread_def){SPC_NONE, -1, name, 0, 0, 0});
     default:
-        return SPC_VEC_PUSH(&model->tasks, (spc_task_def){SPC_NONE, name, name});
+        return SPC_VEC_PUSH(&model->tasks, (spc_task_def){SPC_NONE, name, name, ""});
     }
 }
 

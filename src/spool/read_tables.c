@@ -144,6 +144,7 @@ static spc_error *read_recording(struct fields *in)
     recording->wall_time = get_time(in);
     recording->wall_reference = get_time(in);
     recording->lost_records = get(in);
+    recording->needed_copy_size = spc_cursor_left(&in->cursor) ? get_u32(in) : 0;
     return NULL;
 }
 
@@ -300,6 +301,7 @@ static spc_error *read_task(struct fields *in)
     spc_task_def task = {.thread = get_index(in, in->model->threads.count)};
     task.thread_name = get_name(in);
     task.process_name = get_name(in);
+    task.cgroup = spc_cursor_left(&in->cursor) ? get_text(in) : "";
     return SPC_VEC_PUSH(&in->model->tasks, task);
 }
 
@@ -323,7 +325,7 @@ static spc_error *read_symbol(struct fields *in)
     uint32_t frame = get_index(in, model->frames.count);
     spc_symbol_def symbol = {.first_level = (uint32_t)model->levels.count};
     bool is_lost = false;
-    symbol.origin = (uint8_t)get_up_to(in, SPC_ORIGIN_RECORDING);
+    symbol.origin = (uint8_t)get_up_to(in, SPC_ORIGIN_COUNT - 1);
     symbol.kind = (uint8_t)get_up_to(in, SPC_FRAME_PYTHON);
     symbol.name = get_symbol_string(in, &is_lost);
     uint64_t bits = get(in);

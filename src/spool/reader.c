@@ -68,7 +68,9 @@ static spc_error *read_header(spc_reader *reader)
         return spc_fail(SPC_ERROR_UNRECOGNIZED, "it is not a spool");
     uint32_t version = spc_cursor_u32(&cursor);
     reader->loaded = sizeof bytes;
-    return version == SPC_SPOOL_VERSION ? NULL : spc_spool_too_new("format version", version);
+    return version >= 1 && version <= SPC_SPOOL_VERSION
+               ? NULL
+               : spc_spool_too_new("format version", version);
 }
 
 /* Gives the offset of the first sound chunk header from `offset` on, or the store's size. */

@@ -78,6 +78,7 @@ static inline bool decode(spc_scan *scan, spc_cursor fields, spc_entry *entry)
     entry->flags = (uint8_t)(bits >> SPC_ENTRY_FLAGS_SHIFT);
     entry->stack = get_index(&fields);
     entry->duration = 0;
+    entry->waker = 0;
     entry->fields = NULL;
     entry->fields_size = 0;
     if (spc_cursor_left(&fields))
@@ -87,6 +88,8 @@ static inline bool decode(spc_scan *scan, spc_cursor fields, spc_entry *entry)
         entry->fields = values.at;
         entry->fields_size = spc_cursor_left(&values);
     }
+    if (spc_cursor_left(&fields))
+        entry->waker = get_index(&fields) + 1;
     return !fields.overrun;
 }
 
@@ -98,8 +101,9 @@ static inline bool is_valid(const spc_model *model, spc_entry *entry)
         entry->time = model->recording.start_time;
     uint64_t length = is_span ? entry->weight : entry->duration;
     if (entry->time >= SPC_TIME_LIMIT || length >= SPC_TIME_LIMIT - entry->time ||
-        entry->duration > length || entry->mode > SPC_MODE_GUEST_KERNEL ||
-        entry->unwind > SPC_UNWIND_TOO_DEEP || (uint32_t)(entry->cpu + 1) > SPC_MAX_CPUS)
+        entry->duration > length || entry->waker > model->tasks.count ||
+        entry->mode > SPC_MODE_GUEST_KERNEL || entry->unwind >= SPC_UNWIND_COUNT ||
+        (uint32_t)(entry->cpu + 1) > SPC_MAX_CPUS)
         return false;
     if (kind <= SPC_ENTRY_UNKNOWN ? entry->task >= model->tasks.count : entry->task != SPC_NONE)
         return false;

@@ -53,6 +53,7 @@ spc_error *spc_write_recording(spc_writer *writer, const spc_recording_def *reco
     put(writer, recording->wall_time);
     put(writer, recording->wall_reference);
     put(writer, recording->lost_records);
+    put(writer, recording->needed_copy_size);
     return spc_writer_end_record(writer, SPC_RECORD_RECORDING);
 }
 
@@ -150,6 +151,7 @@ spc_error *spc_write_task(spc_writer *writer, const spc_task_def *task, uint32_t
     put(writer, task->thread);
     put_text(writer, task->thread_name);
     put_text(writer, task->process_name);
+    put_text(writer, task->cgroup);
     return spc_writer_end_record(writer, SPC_RECORD_TASK);
 }
 

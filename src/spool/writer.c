@@ -3,7 +3,7 @@
 
 enum {
     CHUNK_TARGET = 256 * 1024,
-    ENTRY_VARINTS = 8
+    ENTRY_VARINTS = 9
 };
 
 static void append_record(spc_buffer *chunk, unsigned kind, spc_buffer *fields)
@@ -171,13 +171,16 @@ spc_error *spc_write_entry(spc_writer *writer, const spc_entry *entry)
                                 (unsigned)entry->wait << SPC_ENTRY_WAIT_SHIFT |
                                 (unsigned)entry->flags << SPC_ENTRY_FLAGS_SHIFT);
     at = put_index(at, entry->stack);
-    if (entry->duration || entry->fields_size)
+    if (entry->duration || entry->fields_size || entry->waker)
         at = spc_varint_put(at, entry->duration);
-    if (entry->fields_size) {
+    if (entry->fields_size || entry->waker)
         at = spc_varint_put(at, entry->fields_size);
+    if (entry->fields_size) {
         memcpy(at, entry->fields, entry->fields_size);
         at += entry->fields_size;
     }
+    if (entry->waker)
+        at = spc_varint_put(at, entry->waker);
 
     /* One byte was left for the length, which nearly always suffices. */
     size_t size = (size_t)(at - body);

@@ -92,8 +92,8 @@ class Versions(Case):
         for kind, records in ((9, b""), (TABLES, b"\x65\2ab"), (TIMELINE, b"\x65\2ab")):
             self.assertIn("newer spconvert",
                           self.spconvert(self.altered(kind, records), status=1).err)
-        (self.dir / "new.spool").write_bytes(FROZEN.read_bytes().replace(b"L\1", b"L\2", 1))
-        self.assertIn("format version 2", self.spconvert("new.spool", status=1).err)
+        (self.dir / "new.spool").write_bytes(FROZEN.read_bytes().replace(b"L\1", b"L\3", 1))
+        self.assertIn("format version 3", self.spconvert("new.spool", status=1).err)
 
     def test_a_reference_to_nothing_is_an_error(self):
         result = self.spconvert(self.altered(TABLES, b"\x0d\3\0\xff\x7f"), status=1)
