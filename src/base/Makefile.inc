@@ -18,6 +18,8 @@ libinternal_la_SOURCES += \
 	src/base/memory.h \
 	src/base/parallel.c \
 	src/base/parallel.h \
+	src/base/pipeline.c \
+	src/base/pipeline.h \
 	src/base/print.c \
 	src/base/print.h \
 	src/base/store.c \
