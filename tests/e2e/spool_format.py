@@ -5,7 +5,8 @@ import ctypes.util
 import struct
 import zlib
 
-HEADER = b"SPCSPOOL\1\0\0\0"
+HEADER = b"SPCSPOOL\2\0\0\0"
+FIRST_HEADER = b"SPCSPOOL\1\0\0\0"
 TABLES, TIMELINE, END = 1, 3, 5
 Chunk = collections.namedtuple("Chunk", "kind offset size records")
 
@@ -19,7 +20,7 @@ def unpack_zstd(data, size):
 
 
 def chunks(spool):
-    assert spool.startswith(HEADER)
+    assert spool.startswith((HEADER, FIRST_HEADER))
     offset, sequence = len(HEADER), 0
     while offset < len(spool):
         magic, kind, codec, number, stored, raw, checksum, own_checksum = struct.unpack_from(
