@@ -26,11 +26,15 @@ SPC_API void spc_options_destroy(spc_options *options);
 /**
  * Sets an option. Names and values are those of the spconvert command, without the dashes.
  *
- * - With a value: "jobs", "symbols", "time", "symfs", "buildid-dir", "kallsyms", "vmlinux".
- * - With a value, adding to earlier calls: "event", "pid", "tid", "comm", "cpu", "debug-dir",
- *   "jit-dir".
+ * - With a value: "jobs", "symbols", "time", "symfs", "buildid-dir", "kallsyms", "vmlinux",
+ *   "max-samples", "top", "source", "fail-if-slower".
+ * - With a value, adding to earlier calls: "event", "pid", "tid", "comm", "cpu", "cgroup",
+ *   "debug-dir", "jit-dir", "label".
+ * - With a POSIX extended regular expression, adding to earlier calls: "focus", "ignore", "root",
+ *   "hide", "function".
  * - With NULL for a value: "no-demangle", "python-native", "no-off-cpu", "resymbolize",
- *   "perfetto-legacy", "debuginfod".
+ *   "perfetto-legacy", "debuginfod", "stitch", "collapse-recursion", "short-names", "full-names",
+ *   "normalize".
  *
  * An unknown name or a bad value is SPC_ERROR_ARGUMENT and changes nothing.
  */

@@ -3,6 +3,8 @@ libinternal_la_SOURCES += \
 	src/core/limits.h \
 	src/core/options.c \
 	src/core/options.h \
+	src/core/patterns.c \
+	src/core/patterns.h \
 	src/core/stream.c \
 	src/core/stream.h \
 	src/core/warnings.c \

@@ -2,13 +2,30 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "core/patterns.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
 enum {
-    MAX_JOBS = 1024
+    MAX_JOBS = 1024,
+    DEFAULT_TOP = 20,
+    BILLION = 1000000000
 };
+
+/* The members that own memory. */
+#define AT(member) offsetof(spc_options, member)
+static const size_t text_lists[] = {AT(events),    AT(comms),      AT(cgroups), AT(focus),
+                                    AT(ignore),    AT(root),       AT(hide),    AT(labels),
+                                    AT(functions), AT(debug_dirs), AT(jit_dirs)};
+static const size_t id_lists[] = {AT(pids), AT(tids), AT(cpus)};
+static const size_t texts[] = {AT(symfs), AT(buildid_dir), AT(kallsyms), AT(vmlinux),
+                               AT(source_dir)};
+
+static void *member(const spc_options *options, size_t offset)
+{
+    return (char *)options + offset;
+}
 
 spc_error *spc_options_create(spc_options **out)
 {
@@ -18,6 +35,7 @@ spc_error *spc_options_create(spc_options **out)
     unsigned cpus = spc_available_cpus();
     options->jobs = SPC_MIN(cpus, MAX_JOBS);
     options->symbols = SPC_SYMBOLS_FULL;
+    options->top = DEFAULT_TOP;
     *out = options;
     return NULL;
 }
@@ -26,13 +44,10 @@ void spc_options_destroy(spc_options *options)
 {
     if (!options)
         return;
-    SPC_VEC_FREE(&options->events);
-    SPC_VEC_FREE(&options->comms);
-    SPC_VEC_FREE(&options->pids);
-    SPC_VEC_FREE(&options->tids);
-    SPC_VEC_FREE(&options->cpus);
-    SPC_VEC_FREE(&options->debug_dirs);
-    SPC_VEC_FREE(&options->jit_dirs);
+    for (size_t i = 0; i < SPC_COUNT(text_lists); i++)
+        SPC_VEC_FREE((spc_text_list *)member(options, text_lists[i]));
+    for (size_t i = 0; i < SPC_COUNT(id_lists); i++)
+        SPC_VEC_FREE((spc_id_list *)member(options, id_lists[i]));
     spc_arena_free(&options->arena);
     free(options);
 }
@@ -70,19 +85,20 @@ static spc_error *copy_ids(spc_id_list *to, const spc_id_list *from)
 static spc_error *copy_owned_fields(spc_options *copy, const spc_options *options)
 {
     copy->arena = (spc_arena){0};
-    copy->events = copy->comms = copy->debug_dirs = copy->jit_dirs = (spc_text_list){0};
-    copy->pids = copy->tids = copy->cpus = (spc_id_list){0};
-    SPC_TRY(copy_texts(copy, &copy->events, &options->events));
-    SPC_TRY(copy_texts(copy, &copy->comms, &options->comms));
-    SPC_TRY(copy_texts(copy, &copy->debug_dirs, &options->debug_dirs));
-    SPC_TRY(copy_texts(copy, &copy->jit_dirs, &options->jit_dirs));
-    SPC_TRY(copy_ids(&copy->pids, &options->pids));
-    SPC_TRY(copy_ids(&copy->tids, &options->tids));
-    SPC_TRY(copy_ids(&copy->cpus, &options->cpus));
-    SPC_TRY(set_text(copy, &copy->symfs, options->symfs));
-    SPC_TRY(set_text(copy, &copy->buildid_dir, options->buildid_dir));
-    SPC_TRY(set_text(copy, &copy->kallsyms, options->kallsyms));
-    return set_text(copy, &copy->vmlinux, options->vmlinux);
+    for (size_t i = 0; i < SPC_COUNT(text_lists); i++)
+        *(spc_text_list *)member(copy, text_lists[i]) = (spc_text_list){0};
+    for (size_t i = 0; i < SPC_COUNT(id_lists); i++)
+        *(spc_id_list *)member(copy, id_lists[i]) = (spc_id_list){0};
+
+    for (size_t i = 0; i < SPC_COUNT(text_lists); i++)
+        SPC_TRY(copy_texts(copy, member(copy, text_lists[i]), member(options, text_lists[i])));
+    for (size_t i = 0; i < SPC_COUNT(id_lists); i++)
+        SPC_TRY(copy_ids(member(copy, id_lists[i]), member(options, id_lists[i])));
+    for (size_t i = 0; i < SPC_COUNT(texts); i++) {
+        const char **text = member(copy, texts[i]);
+        SPC_TRY(set_text(copy, text, *text));
+    }
+    return NULL;
 }
 
 spc_error *spc_options_copy(const spc_options *options, spc_options **out)
@@ -148,25 +164,28 @@ static spc_error *add_ids(spc_id_list *list, const char *name, const char *value
     return error;
 }
 
-/* Steps over "", "SECONDS" or "+SECONDS". Integer arithmetic keeps every nanosecond. */
-static bool parse_time(const char **at, spc_time_bound *bound)
+/* Steps over a number such as "2", "2.5" or ".5". Integer arithmetic keeps nine places exact. */
+static bool parse_decimal(const char **at, uint64_t *billionths)
 {
-    const uint64_t second = 1000000000;
-    *bound = (spc_time_bound){.is_set = **at && **at != ',', .is_relative = **at == '+'};
-    if (!bound->is_set)
-        return true;
-    *at += bound->is_relative;
-    uint64_t seconds = 0;
+    uint64_t whole = 0;
     bool starts_with_point = **at == '.' && is_digit((*at)[1]);
-    if (!starts_with_point && !parse_number(at, INT64_MAX / second - 1, &seconds))
+    if (!starts_with_point && !parse_number(at, INT64_MAX / BILLION - 1, &whole))
         return false;
-    bound->nanoseconds = seconds * second;
+    *billionths = whole * BILLION;
     if (**at == '.') {
-        uint64_t unit = second / 10;
+        uint64_t unit = BILLION / 10;
         for (++*at; is_digit(**at); ++*at, unit /= 10)
-            bound->nanoseconds += unit * (uint64_t)(**at - '0');
+            *billionths += unit * (uint64_t)(**at - '0');
     }
     return true;
+}
+
+/* Steps over "", "SECONDS" or "+SECONDS". */
+static bool parse_time(const char **at, spc_time_bound *bound)
+{
+    *bound = (spc_time_bound){.is_set = **at && **at != ',', .is_relative = **at == '+'};
+    *at += bound->is_relative;
+    return !bound->is_set || parse_decimal(at, &bound->nanoseconds);
 }
 
 static spc_error *set_time(spc_options *options, const char *value)
@@ -206,19 +225,74 @@ static spc_error *set_symbols(spc_options *options, const char *value)
     return bad_value("symbols", value, "full, names or none");
 }
 
-/* Exactly one of the pointers is set. */
+static spc_error *set_top(spc_options *options, const char *value)
+{
+    uint64_t rows;
+    const char *at = value;
+    if (!parse_number(&at, UINT32_MAX, &rows) || *at)
+        return bad_value("top", value, "a number of rows, or 0 for all");
+    options->top = (uint32_t)rows;
+    return NULL;
+}
+
+static spc_error *set_max_samples(spc_options *options, const char *value)
+{
+    uint64_t samples;
+    const char *at = value;
+    if (!parse_number(&at, UINT64_MAX / 16, &samples) || *at || samples == 0)
+        return bad_value("max-samples", value, "a number above 0, such as 200000");
+    options->max_samples = samples;
+    return NULL;
+}
+
+/* Takes "5", "2.5" or "5%". strtod() would heed the locale. */
+static spc_error *set_fail_if_slower(spc_options *options, const char *value)
+{
+    uint64_t billionths;
+    const char *at = value;
+    if (!parse_decimal(&at, &billionths) || at[*at == '%'])
+        return bad_value("fail-if-slower", value, "a percentage, such as 5 or 2.5");
+    options->has_fail_if_slower = true;
+    options->fail_if_slower = (double)billionths / BILLION;
+    return NULL;
+}
+
+/* A key that is given again takes the later value. */
+static spc_error *add_label(spc_options *options, const char *value)
+{
+    size_t key_length = strcspn(value, "=");
+    if (!key_length || !value[key_length])
+        return bad_value("label", value, "KEY=VALUE, such as commit=4f2a91c");
+    SPC_VEC_EACH (label, &options->labels)
+        if (strncmp(*label, value, key_length + 1) == 0)
+            return set_text(options, label, value);
+    return add_text(options, &options->labels, value);
+}
+
+static spc_error *add_pattern(spc_options *options, spc_text_list *list, const char *name,
+                              const char *value)
+{
+    spc_patterns *trial;
+    SPC_TRY(spc_patterns_create(&(spc_text_list){&value, 1}, name, &trial));
+    spc_patterns_destroy(trial);
+    return add_text(options, list, value);
+}
+
+/* Exactly one member after the name is set. */
 struct setting {
     const char *name;
     bool *flag;
     const char **text;
     spc_text_list *texts;
+    spc_text_list *patterns;
     spc_id_list *ids;
+    spc_name_style names;
     spc_error *(*parse)(spc_options *options, const char *value);
 };
 
 static spc_error *apply(spc_options *options, const struct setting *setting, const char *value)
 {
-    if (setting->flag) {
+    if (setting->flag || setting->names) {
         if (value)
             return spc_fail(SPC_ERROR_ARGUMENT, "%s takes no value", setting->name);
 #ifndef HAVE_DEBUGINFOD
@@ -226,7 +300,10 @@ static spc_error *apply(spc_options *options, const struct setting *setting, con
             return spc_fail(SPC_ERROR_UNSUPPORTED, "this build has no debuginfod support; install "
                                                    "libdebuginfod's headers and build again");
 #endif
-        *setting->flag = true;
+        if (setting->flag)
+            *setting->flag = true;
+        else
+            options->names = setting->names;
         return NULL;
     }
     if (!value || !*value)
@@ -235,6 +312,8 @@ static spc_error *apply(spc_options *options, const struct setting *setting, con
         return set_text(options, setting->text, value);
     if (setting->texts)
         return add_text(options, setting->texts, value);
+    if (setting->patterns)
+        return add_pattern(options, setting->patterns, setting->name, value);
     if (setting->ids)
         return add_ids(setting->ids, setting->name, value);
     return setting->parse ? setting->parse(options, value) : NULL;
@@ -246,17 +325,33 @@ spc_error *spc_options_set(spc_options *options, const char *name, const char *v
         {"jobs", .parse = set_jobs},
         {"symbols", .parse = set_symbols},
         {"time", .parse = set_time},
+        {"top", .parse = set_top},
+        {"max-samples", .parse = set_max_samples},
+        {"fail-if-slower", .parse = set_fail_if_slower},
+        {"label", .parse = add_label},
+        {"source", .text = &options->source_dir},
         {"symfs", .text = &options->symfs},
         {"buildid-dir", .text = &options->buildid_dir},
         {"kallsyms", .text = &options->kallsyms},
         {"vmlinux", .text = &options->vmlinux},
         {"event", .texts = &options->events},
         {"comm", .texts = &options->comms},
+        {"cgroup", .texts = &options->cgroups},
         {"debug-dir", .texts = &options->debug_dirs},
         {"jit-dir", .texts = &options->jit_dirs},
+        {"focus", .patterns = &options->focus},
+        {"ignore", .patterns = &options->ignore},
+        {"root", .patterns = &options->root},
+        {"hide", .patterns = &options->hide},
+        {"function", .patterns = &options->functions},
         {"pid", .ids = &options->pids},
         {"tid", .ids = &options->tids},
         {"cpu", .ids = &options->cpus},
+        {"short-names", .names = SPC_NAMES_SHORT},
+        {"full-names", .names = SPC_NAMES_FULL},
+        {"stitch", .flag = &options->stitch},
+        {"collapse-recursion", .flag = &options->collapse_recursion},
+        {"normalize", .flag = &options->normalize},
         {"no-demangle", .flag = &options->no_demangle},
         {"python-native", .flag = &options->python_native},
         {"no-off-cpu", .flag = &options->no_off_cpu},
@@ -296,7 +391,15 @@ void spc_options_set_cache(spc_options *options, spc_cache *cache)
 bool spc_options_have_filters(const spc_options *options)
 {
     return options->events.count || options->comms.count || options->pids.count ||
-           options->tids.count || options->cpus.count || options->from.is_set || options->to.is_set;
+           options->tids.count || options->cpus.count || options->from.is_set ||
+           options->to.is_set || options->cgroups.count || options->focus.count ||
+           options->ignore.count || options->root.count;
+}
+
+bool spc_options_have_shaping(const spc_options *options)
+{
+    return options->focus.count || options->ignore.count || options->root.count ||
+           options->hide.count || options->collapse_recursion;
 }
 
 bool spc_id_list_selects(const spc_id_list *list, uint32_t id)

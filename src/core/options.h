@@ -15,6 +15,12 @@ typedef enum spc_symbol_level {
     SPC_SYMBOLS_FULL
 } spc_symbol_level;
 
+typedef enum spc_name_style {
+    SPC_NAMES_BY_FORMAT, /* Neither was asked for. */
+    SPC_NAMES_SHORT,
+    SPC_NAMES_FULL
+} spc_name_style;
+
 /* Both ends are included. */
 typedef struct spc_id_range {
     uint32_t first;
@@ -34,10 +40,28 @@ struct spc_options {
     unsigned jobs; /* At least 1. */
 
     /* Filters. An empty list selects everything. */
-    spc_text_list events, comms;
+    spc_text_list events, comms, cgroups;
     spc_id_list pids, tids, cpus;
     spc_time_bound from, to;
 
+    /* Shaping. The lists hold valid regular expressions, for core/patterns.h. */
+    spc_text_list focus, ignore, root, hide;
+    bool collapse_recursion;
+    spc_name_style names;
+    uint64_t max_samples; /* 0 is no limit. */
+
+    /* Reports. */
+    spc_text_list labels;    /* "KEY=VALUE", as given. No key is empty or stands twice. */
+    spc_text_list functions; /* Regular expressions too. */
+    uint32_t top;            /* Rows in tables of functions; 0 is all. */
+    const char *source_dir;  /* Or NULL. */
+
+    /* Comparisons. */
+    bool normalize;
+    bool has_fail_if_slower;
+    double fail_if_slower; /* In percent. */
+
+    bool stitch;
     spc_symbol_level symbols;
     bool no_demangle, python_native, no_off_cpu, resymbolize, perfetto_legacy, debuginfod;
 
@@ -56,7 +80,11 @@ struct spc_options {
 /* Copies options; NULL gives the defaults. */
 spc_error *spc_options_copy(const spc_options *options, spc_options **out);
 
+/* Whether some samples may be left out, by who took them, when, or what their stacks hold. */
 bool spc_options_have_filters(const spc_options *options);
+
+/* Whether --focus, --ignore, --root, --hide or --collapse-recursion is set. */
+bool spc_options_have_shaping(const spc_options *options);
 
 /* An empty list holds every id. */
 bool spc_id_list_selects(const spc_id_list *list, uint32_t id);

@@ -1,0 +1,20 @@
+/* POSIX extended regular expressions. They match bytes, whatever the application's locale is. */
+#ifndef SPC_CORE_PATTERNS_H
+#define SPC_CORE_PATTERNS_H
+
+#include "core/options.h"
+
+/* A list of expressions. NULL is the empty list, which matches nothing. */
+typedef struct spc_patterns spc_patterns;
+
+/* A bad expression is an SPC_ERROR_ARGUMENT that names it and `option`. */
+spc_error *spc_patterns_create(const spc_text_list *expressions, const char *option,
+                               spc_patterns **out);
+
+/* Accepts NULL. */
+void spc_patterns_destroy(spc_patterns *patterns);
+
+/* Sets `matches` to whether any of the expressions matches a part of `text`. */
+spc_error *spc_patterns_match(const spc_patterns *patterns, const char *text, bool *matches);
+
+#endif
