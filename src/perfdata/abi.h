@@ -26,6 +26,7 @@ enum {
     SPC_PERF_SWITCH = 14,
     SPC_PERF_SWITCH_CPU_WIDE = 15,
     SPC_PERF_KSYMBOL = 17,
+    SPC_PERF_CGROUP = 19,
     SPC_PERF_CALLCHAIN_DEFERRED = 22,
     SPC_PERF_LAST_KERNEL_RECORD = 22,
 
@@ -36,11 +37,13 @@ enum {
     SPC_PERF_FINISHED_ROUND = 68,
     SPC_PERF_AUXTRACE = 71,
     SPC_PERF_THREAD_MAP = 73,
+    SPC_PERF_CPU_MAP = 74,
     SPC_PERF_STAT = 76,
     SPC_PERF_EVENT_UPDATE = 78,
     SPC_PERF_TIME_CONV = 79,
     SPC_PERF_FEATURE = 80,
     SPC_PERF_COMPRESSED = 81,
+    SPC_PERF_FINISHED_INIT = 82,
     SPC_PERF_COMPRESSED2 = 83,
     SPC_PERF_LAST_USER_RECORD = 86
 };
@@ -48,10 +51,12 @@ enum {
 /* A header's misc field. The high bits mean one thing for each record type. */
 enum {
     SPC_MISC_CPUMODE = 7,
+    SPC_MISC_MMAP_TIMEOUT = 1 << 12, /* perf gave up on listing the process's other mappings. */
     SPC_MISC_MMAP_DATA = 1 << 13,
     SPC_MISC_COMM_EXEC = 1 << 13,
     SPC_MISC_FORK_SYNTHESIZED = 1 << 13,
     SPC_MISC_SWITCH_OUT = 1 << 13,
+    SPC_MISC_EXACT_IP = 1 << 14,
     SPC_MISC_SWITCH_PREEMPT = 1 << 14,
     SPC_MISC_MMAP_BUILD_ID = 1 << 14,
     SPC_MISC_BUILD_ID_SIZE = 1 << 15,
@@ -75,7 +80,7 @@ enum {
     SPC_SOFTWARE_BPF_OUTPUT = 10
 };
 
-/* attr.sample_type, as far as the user stack. The fields after it are of no use in a profile. */
+/* attr.sample_type, without the fields that follow the cgroup in a sample. */
 enum {
     SPC_SAMPLE_IP = 1 << 0,
     SPC_SAMPLE_TID = 1 << 1,
@@ -91,7 +96,14 @@ enum {
     SPC_SAMPLE_BRANCH_STACK = 1 << 11,
     SPC_SAMPLE_REGS_USER = 1 << 12,
     SPC_SAMPLE_STACK_USER = 1 << 13,
-    SPC_SAMPLE_IDENTIFIER = 1 << 16
+    SPC_SAMPLE_WEIGHT = 1 << 14,
+    SPC_SAMPLE_DATA_SRC = 1 << 15,
+    SPC_SAMPLE_IDENTIFIER = 1 << 16,
+    SPC_SAMPLE_TRANSACTION = 1 << 17,
+    SPC_SAMPLE_REGS_INTR = 1 << 18,
+    SPC_SAMPLE_PHYS_ADDR = 1 << 19,
+    SPC_SAMPLE_CGROUP = 1 << 21,
+    SPC_SAMPLE_WEIGHT_STRUCT = 1 << 24
 };
 
 enum {
@@ -138,7 +150,10 @@ enum {
     SPC_FEATURE_GROUP_DESC = 17,
     SPC_FEATURE_STAT = 19,
     SPC_FEATURE_DIR_FORMAT = 24,
+    SPC_FEATURE_COMPRESSED = 27,
+    SPC_FEATURE_CPU_PMU_CAPS = 28,
     SPC_FEATURE_CLOCK_DATA = 29,
+    SPC_FEATURE_PMU_CAPS = 31,
     SPC_FEATURE_LAST = 36,
     SPC_FEATURE_BITS = 256
 };

@@ -52,7 +52,8 @@ bool spc_attr_decode(spc_cursor *cursor, spc_attr *attr)
     attr->user_register_mask = spc_cursor_u64(&fields);
     attr->stack_copy_size = spc_cursor_u32(&fields);
     attr->clock_id = (int32_t)spc_cursor_u32(&fields);
-    spc_cursor_bytes(&fields, 12); /* sample_regs_intr, aux_watermark */
+    attr->interrupt_register_mask = spc_cursor_u64(&fields);
+    spc_cursor_u32(&fields); /* aux_watermark */
     attr->max_stack = spc_cursor_u16(&fields);
     attr->has_branch_counters = attr->branch_sample_type & SPC_BRANCH_COUNTERS;
     return true;

@@ -15,6 +15,7 @@ typedef struct spc_attr {
     uint64_t read_format;
     uint64_t branch_sample_type;
     uint64_t user_register_mask;
+    uint64_t interrupt_register_mask;
     uint32_t stack_copy_size;
     int32_t clock_id;   /* If use_clock_id. */
     uint16_t max_stack; /* 0 for the kernel's setting. */

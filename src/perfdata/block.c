@@ -68,7 +68,7 @@ void spc_block_release(spc_block *block)
 {
     if (!block || --block->references)
         return;
-    if (block->bytes.capacity > SPC_BLOCK_SIZE + 1) {
+    if (!block->pool || block->bytes.capacity > SPC_BLOCK_SIZE + 1) {
         destroy(block);
         return;
     }

@@ -43,6 +43,12 @@ spc_error *spc_block_take(spc_block_pool *pool, spc_block **out);
  */
 spc_error *spc_block_pool_grow(spc_block_pool *pool);
 
+/* Takes a reference, on the thread that the block's records are delivered to. */
+static inline void spc_block_retain(spc_block *block)
+{
+    block->references++;
+}
+
 /* Drops a reference. Accepts NULL. */
 void spc_block_release(spc_block *block);
 

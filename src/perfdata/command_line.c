@@ -4,7 +4,8 @@
 #include "base/text.h"
 
 enum {
-    MAX_COMMAND = 64 * 1024
+    MAX_COMMAND = 64 * 1024,
+    USUAL_PAGE_SIZE = 4096
 };
 
 /* Where the walk over `perf [SUBCOMMAND] record OPTION... WORKLOAD...` stands. */
@@ -13,6 +14,7 @@ struct walk {
         BEFORE_RECORD,
         IN_OPTIONS,
         AT_VALUE,
+        AT_BUFFER_SIZE,
         IN_WORKLOAD
     } place;
     bool names_all_cpus;
@@ -23,6 +25,7 @@ struct walk {
     bool names_switch;   /* One of them may be. */
     bool filters_switch;
     bool may_pause;
+    uint64_t buffer_size;
     size_t workload_start;
 };
 
@@ -32,6 +35,21 @@ static bool is_one_of(spc_text word, const char *const *names, size_t count)
         if (strlen(names[i]) == word.length && memcmp(names[i], word.start, word.length) == 0)
             return true;
     return false;
+}
+
+/* The value of -m: a number of pages, or a size with a unit. perf rounds it up to a power of 2. */
+static void read_buffer_size(struct walk *walk, const char *at, const char *end)
+{
+    static const char units[] = "BKMG";
+    uint64_t size = 0;
+    for (; at < end && *at >= '0' && *at <= '9' && size < UINT32_MAX / 10; at++)
+        size = 10 * size + (uint64_t)(*at - '0');
+    const char *unit = at < end ? strchr(units, *at) : NULL;
+    size = unit ? size << 10 * (unit - units) : size * USUAL_PAGE_SIZE;
+    walk->buffer_size = size ? USUAL_PAGE_SIZE : 0;
+    while (walk->buffer_size < size)
+        walk->buffer_size *= 2;
+    walk->place = IN_OPTIONS;
 }
 
 static void step_long_option(struct walk *walk, spc_text name)
@@ -71,13 +89,18 @@ static void step_long_option(struct walk *walk, spc_text name)
     static const char *const tasks[] = {"pid", "tid", "uid"}, *const tail[] = {"tail-synthesize"};
     static const char *const filters[] = {"exclude-perf", "filter"};
     static const char *const cgroup[] = {"cgroup"}, *const control[] = {"control"};
-    const char *equals = memchr(name.start, '=', name.length);
+    static const char *const pages[] = {"mmap-pages"};
+    const char *equals = memchr(name.start, '=', name.length), *end = name.start + name.length;
     if (equals)
         name.length = (size_t)(equals - name.start);
     else if (name.length == 0)
         walk->place = IN_WORKLOAD;
     else if (is_one_of(name, with_values, SPC_COUNT(with_values)))
         walk->place = AT_VALUE;
+    if (is_one_of(name, pages, 1) && equals)
+        read_buffer_size(walk, equals + 1, end);
+    else if (is_one_of(name, pages, 1))
+        walk->place = AT_BUFFER_SIZE;
     walk->names_all_cpus |= is_one_of(name, all_cpus, 1);
     walk->names_some_cpus |= is_one_of(name, some_cpus, 1);
     walk->names_tasks |= is_one_of(name, tasks, SPC_COUNT(tasks));
@@ -97,7 +120,9 @@ static void step_short_options(struct walk *walk, spc_text word)
         walk->filters_switch |= walk->names_switch && letter == 'G';
         bool needs_value = strchr("CDFGcejkmoprtu", letter);
         if (needs_value && i + 1 == word.length)
-            walk->place = AT_VALUE;
+            walk->place = letter == 'm' ? AT_BUFFER_SIZE : AT_VALUE;
+        else if (letter == 'm')
+            read_buffer_size(walk, word.start + i + 1, word.start + word.length);
         if (needs_value || strchr("ISz", letter))
             return;
     }
@@ -117,6 +142,8 @@ static void step(struct walk *walk, spc_text word, size_t offset)
         walk->workload_start = SPC_MIN(walk->workload_start, offset);
     else if (walk->place == AT_VALUE)
         walk->place = IN_OPTIONS;
+    else if (walk->place == AT_BUFFER_SIZE)
+        read_buffer_size(walk, word.start, word.start + word.length);
     else if (walk->place == BEFORE_RECORD)
         walk->place = is_one_of(word, record, 1) ? IN_OPTIONS : BEFORE_RECORD;
     else if (word.start[1] == '-')
@@ -153,11 +180,15 @@ static spc_error *read_words(spc_features *features, spc_cursor section, spc_buf
         return spc_no_memory();
     features->recording.command = command;
     features->recording.workload = workload;
+    if (walk.place == BEFORE_RECORD)
+        return NULL;
+    features->has_record_options = true;
+    features->buffer_size = SPC_MAX(features->buffer_size, walk.buffer_size);
     features->names_some_cpus = walk.names_some_cpus && !walk.names_tasks;
     features->lists_tasks_last = walk.lists_tasks_last;
     features->filters_switch = walk.filters_switch;
     features->may_pause = walk.may_pause;
-    if (features->target == SPC_TARGET_UNKNOWN && walk.place != BEFORE_RECORD) {
+    if (features->target == SPC_TARGET_UNKNOWN) {
         bool is_wide =
             !walk.names_tasks && (walk.names_all_cpus || walk.names_some_cpus || !*workload);
         features->target = is_wide ? SPC_TARGET_CPUS : SPC_TARGET_TASKS;

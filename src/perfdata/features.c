@@ -168,12 +168,46 @@ static spc_error *read_clock_data(spc_features *features, spc_cursor section)
     return NULL;
 }
 
+/* Reads the pairs of name and value that describe one PMU. */
+static void read_capabilities(spc_features *features, spc_cursor *section)
+{
+    for (uint32_t count = spc_cursor_u32(section); count && !section->overrun; count--) {
+        spc_cursor name = take_string(section), value = take_string(section);
+        if (strcmp(spc_cursor_string(&name), "branches") != 0)
+            continue;
+        unsigned long depth = strtoul(spc_cursor_string(&value), NULL, 10);
+        if (depth && depth <= UINT16_MAX &&
+            (!features->branch_depth || depth < features->branch_depth))
+            features->branch_depth = (uint32_t)depth;
+    }
+}
+
+static spc_error *read_all_capabilities(spc_features *features, spc_cursor section)
+{
+    for (uint32_t count = spc_cursor_u32(&section); count && !section.overrun; count--) {
+        read_capabilities(features, &section);
+        take_string(&section); /* The PMU's name. */
+    }
+    return check(&section);
+}
+
+/* Only -z states the size of the buffers, and counts their control page too. */
+static spc_error *read_compression(spc_features *features, spc_cursor section)
+{
+    spc_cursor_bytes(&section, 16); /* version, type, level, ratio */
+    uint32_t size = spc_cursor_u32(&section);
+    if (size)
+        features->buffer_size = (uint64_t)1 << (31 - __builtin_clz(size));
+    return check(&section);
+}
+
 bool spc_feature_is_wanted(uint64_t feature)
 {
     return (feature >= SPC_FEATURE_TRACING_DATA && feature <= SPC_FEATURE_CPU_NAME) ||
            feature == SPC_FEATURE_COMMAND || feature == SPC_FEATURE_EVENT_DESC ||
            feature == SPC_FEATURE_GROUP_DESC || feature == SPC_FEATURE_STAT ||
-           feature == SPC_FEATURE_DIR_FORMAT || feature == SPC_FEATURE_CLOCK_DATA;
+           feature == SPC_FEATURE_DIR_FORMAT || feature == SPC_FEATURE_PMU_CAPS ||
+           (feature >= SPC_FEATURE_COMPRESSED && feature <= SPC_FEATURE_CLOCK_DATA);
 }
 
 spc_error *spc_features_read(spc_features *features, spc_attrs *attrs, uint64_t feature,
@@ -213,6 +247,13 @@ spc_error *spc_features_read(spc_features *features, spc_attrs *attrs, uint64_t 
     case SPC_FEATURE_DIR_FORMAT:
         features->directory_version = spc_cursor_u64(&section);
         return check(&section);
+    case SPC_FEATURE_COMPRESSED:
+        return read_compression(features, section);
+    case SPC_FEATURE_CPU_PMU_CAPS:
+        read_capabilities(features, &section);
+        return check(&section);
+    case SPC_FEATURE_PMU_CAPS:
+        return read_all_capabilities(features, section);
     case SPC_FEATURE_CLOCK_DATA:
         return read_clock_data(features, section);
     default:

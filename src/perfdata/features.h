@@ -23,11 +23,15 @@ typedef struct spc_time_conversion {
 typedef struct spc_features {
     spc_recording_def recording; /* Its texts, CPU count and wall clock. */
     spc_target target;
+    /* The command line holds the options of perf record. Some versions store only perf's path. */
+    bool has_record_options;
     bool names_some_cpus;  /* With -C. */
     bool lists_tasks_last; /* With --tail-synthesize. */
     bool filters_switch;   /* sched:sched_switch has a filter, or a cgroup. */
     bool may_pause;        /* With --control. */
     bool is_stat;          /* From `perf stat record`. */
+    uint32_t branch_depth; /* The entries of the processor's smallest LBR ring, or 0. */
+    uint64_t buffer_size;  /* What -m gave each CPU, in bytes, or 0. A page counts as 4 KiB. */
     uint64_t directory_version;
     spc_time_conversion time_conversion;
     spc_tracing tracing;

@@ -24,6 +24,7 @@ bool spc_record_is_wanted(uint32_t type)
     case SPC_PERF_SWITCH:
     case SPC_PERF_SWITCH_CPU_WIDE:
     case SPC_PERF_KSYMBOL:
+    case SPC_PERF_CGROUP:
     case SPC_PERF_CALLCHAIN_DEFERRED:
         return true;
     default:
@@ -153,28 +154,53 @@ static void read_branches(spc_cursor *body, const spc_attr *attr, spc_perf_sampl
         spc_cursor_take_array(body, count, 8);
 }
 
-static void read_user_state(spc_cursor *body, const spc_attr *attr, spc_perf_sample *sample)
+/* Returns false if the place of the later fields cannot be known. */
+static bool read_user_state(spc_cursor *body, const spc_attr *attr, spc_perf_sample *sample)
 {
     uint64_t abi = word_if(body, attr->sample_type & SPC_SAMPLE_REGS_USER);
     /* Any other ABI adds data of a size that we cannot know, which hides the stack. */
     if (abi > SPC_REGS_ABI_64)
-        return;
+        return false;
     sample->register_abi = abi;
     if (abi != SPC_REGS_ABI_NONE)
         sample->registers = spc_cursor_take(body, 8 * count_of(attr->user_register_mask, ~0ULL));
     uint64_t size = word_if(body, attr->sample_type & SPC_SAMPLE_STACK_USER);
     if (size == 0)
-        return;
+        return true;
     spc_cursor copy = spc_cursor_take(body, size);
     uint64_t valid = spc_cursor_u64(body);
     sample->stack = spc_cursor_take(&copy, valid);
     sample->stack_is_full = valid == size;
     if (copy.overrun)
         spc_cursor_fail(body);
+    return true;
 }
 
-static bool decode_sample(spc_cursor body, const spc_attr *attr, spc_record *record)
+static uint64_t read_cgroup(spc_cursor *body, const spc_attr *attr)
 {
+    const uint64_t fields = attr->sample_type;
+    word_if(body, fields & (SPC_SAMPLE_WEIGHT | SPC_SAMPLE_WEIGHT_STRUCT));
+    spc_cursor_bytes(body, 8 * count_of(fields, SPC_SAMPLE_DATA_SRC | SPC_SAMPLE_TRANSACTION));
+    uint64_t abi = word_if(body, fields & SPC_SAMPLE_REGS_INTR);
+    if (abi > SPC_REGS_ABI_64)
+        return 0;
+    if (abi != SPC_REGS_ABI_NONE)
+        spc_cursor_bytes(body, 8 * count_of(attr->interrupt_register_mask, ~0ULL));
+    word_if(body, fields & SPC_SAMPLE_PHYS_ADDR);
+    return spc_cursor_u64(body);
+}
+
+/* Returns how many bytes the fields from TID to CPU take. */
+static inline size_t identity_size(uint64_t fields)
+{
+    return 8 * (size_t)(!!(fields & SPC_SAMPLE_TID) + !!(fields & SPC_SAMPLE_TIME) +
+                        !!(fields & SPC_SAMPLE_ADDR) + !!(fields & SPC_SAMPLE_ID) +
+                        !!(fields & SPC_SAMPLE_STREAM_ID) + !!(fields & SPC_SAMPLE_CPU));
+}
+
+bool spc_sample_decode(const spc_attr *attr, spc_record *record)
+{
+    spc_cursor body = record->bytes;
     const uint64_t fields = attr->sample_type;
     spc_perf_sample *sample = &record->sample;
     const spc_cursor none = {body.at, body.at, body.swap, false};
@@ -182,8 +208,11 @@ static bool decode_sample(spc_cursor body, const spc_attr *attr, spc_record *rec
     sample->registers = sample->stack = none;
     sample->register_abi = SPC_REGS_ABI_NONE;
     sample->stack_is_full = false;
+    sample->cgroup = 0;
 
-    read_sample_start(&body, fields, record);
+    spc_cursor_bytes(&body, SPC_PERF_HEADER_SIZE + (fields & SPC_SAMPLE_IDENTIFIER ? 8 : 0));
+    sample->ip = word_if(&body, fields & SPC_SAMPLE_IP);
+    spc_cursor_bytes(&body, identity_size(fields));
     sample->period = fields & SPC_SAMPLE_PERIOD ? spc_cursor_u64(&body) : attr->rate;
     if (fields & SPC_SAMPLE_READ)
         sample->counters = take_counters(&body, attr->read_format);
@@ -193,8 +222,11 @@ static bool decode_sample(spc_cursor body, const spc_attr *attr, spc_record *rec
         sample->raw = spc_cursor_take(&body, spc_cursor_u32(&body));
     if (fields & SPC_SAMPLE_BRANCH_STACK)
         read_branches(&body, attr, sample);
-    if (fields & (SPC_SAMPLE_REGS_USER | SPC_SAMPLE_STACK_USER))
-        read_user_state(&body, attr, sample);
+    if ((fields & (SPC_SAMPLE_REGS_USER | SPC_SAMPLE_STACK_USER)) &&
+        !read_user_state(&body, attr, sample))
+        return !body.overrun;
+    if (fields & SPC_SAMPLE_CGROUP)
+        sample->cgroup = read_cgroup(&body, attr);
     return !body.overrun;
 }
 
@@ -288,6 +320,10 @@ static void read_side_band(spc_cursor *body, spc_record *record)
     case SPC_PERF_KSYMBOL:
         read_ksymbol(body, &record->ksymbol);
         break;
+    case SPC_PERF_CGROUP:
+        record->cgroup.id = spc_cursor_u64(body);
+        record->cgroup.path = rest_as_text(body);
+        break;
     case SPC_PERF_CALLCHAIN_DEFERRED:
         record->deferred.cookie = spc_cursor_u64(body);
         record->deferred.chain = spc_cursor_take_array(body, spc_cursor_u64(body), 8);
@@ -302,8 +338,10 @@ bool spc_record_decode(const spc_attrs *attrs, uint32_t attr, spc_cursor bytes, 
     record->bytes = bytes;
     record->attr = attr;
     record->header = spc_record_header_decode(&bytes);
-    if (record->header.type == SPC_PERF_SAMPLE)
-        return decode_sample(bytes, &attrs->list.items[attr], record);
+    if (record->header.type == SPC_PERF_SAMPLE) {
+        read_sample_start(&bytes, attrs->list.items[attr].sample_type, record);
+        return spc_sample_decode(&attrs->list.items[attr], record);
+    }
     if (record->header.type == SPC_PERF_KSYMBOL)
         trim_ksymbol(attrs, &bytes);
     if (!read_trailer(&attrs->list.items[attr], &bytes, record))

@@ -3,6 +3,7 @@
 #define SPC_PERFDATA_RECORD_H
 
 #include "perfdata/attr.h"
+#include "perfdata/block.h"
 #include "spool/model.h"
 
 typedef struct spc_record_header {
@@ -37,6 +38,7 @@ typedef struct spc_perf_sample {
     spc_cursor registers;
     spc_cursor stack; /* The valid part of the copy. */
     bool stack_is_full;
+    uint64_t cgroup; /* The id that a CGROUP record gives a path. */
 } spc_perf_sample;
 
 typedef struct spc_perf_mmap {
@@ -70,6 +72,11 @@ typedef struct spc_perf_deferred {
     spc_cursor chain;
 } spc_perf_deferred;
 
+typedef struct spc_perf_cgroup {
+    uint64_t id;
+    spc_text path;
+} spc_perf_cgroup;
+
 typedef struct spc_record {
     spc_record_header header;
     uint32_t attr;
@@ -77,6 +84,7 @@ typedef struct spc_record {
     uint32_t cpu;     /* Or SPC_NONE. */
     uint64_t time;    /* As recorded: see spc_time_is_real(). */
     spc_cursor bytes; /* The whole record. */
+    spc_block *block; /* Holds the bytes. Retain it to keep them. */
     union {
         spc_perf_sample sample;
         spc_perf_mmap mmap; /* MMAP and MMAP2 */
@@ -84,6 +92,7 @@ typedef struct spc_record {
         spc_perf_task task; /* FORK and EXIT */
         spc_perf_ksymbol ksymbol;
         spc_perf_deferred deferred;
+        spc_perf_cgroup cgroup;
         uint64_t lost_count; /* LOST and LOST_SAMPLES */
         uint64_t stream_id;  /* THROTTLE and UNTHROTTLE */
     };
@@ -106,6 +115,12 @@ bool spc_record_identify(const spc_attrs *attrs, spc_cursor bytes, spc_record *r
 
 /* Reads all of a record, whose attr spc_record_identify() gave. Returns false if malformed. */
 bool spc_record_decode(const spc_attrs *attrs, uint32_t attr, spc_cursor bytes, spc_record *record);
+
+/*
+ * Fills in `record->sample` from `record->bytes`, and changes nothing else. Any thread may call
+ * it, with a copy of the record's attr. Returns false if the sample is malformed.
+ */
+bool spc_sample_decode(const spc_attr *attr, spc_record *record);
 
 /* Steps over one counter of a sample. The event's read_format must hold SPC_READ_ID. */
 bool spc_counters_next(const spc_attr *attr, spc_cursor *counters, uint64_t *id, uint64_t *value);

@@ -14,7 +14,16 @@ static spc_error *deliver(void *context, const spc_queued *queued)
     spc_session *session = context;
     spc_record record;
     spc_cursor bytes = spc_cursor_make(queued->bytes, queued->size, session->big_endian);
-    if (SPC_UNLIKELY(!spc_record_decode(&session->attrs, queued->attr, bytes, &record))) {
+    record.block = queued->block;
+    if (queued->type == SPC_PERF_SAMPLE && session->defers_decoding) {
+        record.header = (spc_record_header){queued->type, queued->misc, (uint16_t)queued->size};
+        record.attr = queued->attr;
+        record.pid = queued->pid;
+        record.tid = queued->tid;
+        record.cpu = queued->cpu;
+        record.time = queued->time;
+        record.bytes = bytes;
+    } else if (SPC_UNLIKELY(!spc_record_decode(&session->attrs, queued->attr, bytes, &record))) {
         session->malformed_records++;
         return NULL;
     }
@@ -114,7 +123,9 @@ static spc_error *add_kernel_record(spc_session *session, spc_block *block, spc_
                         "a record names CPU %" PRIu32 ", which exceeds the limit of %d CPUs; the "
                         "file is probably damaged",
                         record.cpu, SPC_MAX_CPUS);
-    spc_queued queued = {record.time, bytes.at, block, record.header.size, record.attr};
+    spc_queued queued = {
+        record.time, bytes.at,   block,      record.header.size,           record.attr,
+        record.pid,  record.tid, record.cpu, (uint16_t)record.header.type, record.header.misc};
     /* Without sample_id_all, mappings have no times, and file order is all there is. */
     if (SPC_UNLIKELY(record.time == 0 || record.time == UINT64_MAX ||
                      !session->attrs.list.items[record.attr].sample_id_all))

@@ -9,6 +9,11 @@
 #include "perfdata/sorter.h"
 
 typedef struct spc_consumer {
+    /*
+     * A sample comes without `sample`, which spc_sample_decode() fills in; whoever finds one
+     * malformed adds it to the session's `malformed_records`. Other records come decoded. Blocks
+     * that are retained must be released before the session's pool is freed.
+     */
     spc_error *(*record)(void *context, const spc_record *record);
     /*
      * Records were lost between these times. A LOST record stands at the end of its loss, so this
@@ -27,6 +32,7 @@ typedef struct spc_dump {
 typedef struct spc_session {
     const spc_options *options;
     spc_consumer consumer;
+    bool defers_decoding;
     bool big_endian;
     bool may_be_live; /* The recorded programs may still be running. */
     spc_attrs attrs;

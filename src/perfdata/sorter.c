@@ -14,12 +14,6 @@ struct spc_run {
     spc_spilled_run *spilled;
 };
 
-struct spilled_header {
-    uint64_t time;
-    uint32_t size;
-    uint32_t attr;
-};
-
 static void let_go(spc_sorter *sorter, spc_block *block)
 {
     if (--block->queued)
@@ -30,29 +24,33 @@ static void let_go(spc_sorter *sorter, spc_block *block)
 
 static spc_error *fetch_head(const spc_store *spill, spc_spilled_run *run)
 {
-    struct spilled_header header;
-    spc_buffer *fetched = &run->fetched;
-    size_t left = fetched->size - run->position;
-    if (left < sizeof header + UINT16_MAX && run->offset < run->end) {
+    size_t left = run->fetched ? run->fetched->bytes.size - run->position : 0;
+    if (left < sizeof run->head + UINT16_MAX && run->offset < run->end) {
         size_t more = (size_t)SPC_MIN(FETCH_SIZE - left, run->end - run->offset);
-        if (left)
-            memmove(fetched->data, fetched->data + run->position, left);
-        fetched->size = left;
-        run->position = 0;
-        uint8_t *room = spc_buffer_room(fetched, more);
+        spc_block *old = run->fetched, *block = calloc(1, sizeof *block);
+        if (!block)
+            return spc_no_memory();
+        block->references = 1;
+        run->fetched = block;
+        uint8_t *room = spc_buffer_room(&block->bytes, left + more);
+        if (room && left)
+            memcpy(room, old->bytes.data + run->position, left);
+        spc_block_release(old);
         if (!room)
             return spc_no_memory();
-        SPC_TRY(spc_store_read(spill, run->offset, room, more));
+        run->position = 0;
+        SPC_TRY(spc_store_read(spill, run->offset, room + left, more));
         run->offset += more;
-        left = fetched->size += more;
+        left = block->bytes.size = left + more;
     }
     run->head.bytes = NULL;
     if (left == 0)
         return NULL;
-    const uint8_t *at = fetched->data + run->position;
-    memcpy(&header, at, sizeof header);
-    run->head = (spc_queued){header.time, at + sizeof header, NULL, header.size, header.attr};
-    run->position += sizeof header + header.size;
+    const uint8_t *at = run->fetched->bytes.data + run->position;
+    memcpy(&run->head, at, sizeof run->head);
+    run->head.bytes = at + sizeof run->head;
+    run->head.block = run->fetched;
+    run->position += sizeof run->head + run->head.size;
     return NULL;
 }
 
@@ -149,7 +147,7 @@ static spc_error *drain(spc_sorter *sorter, bool with_spilled, uint64_t limit,
 static void drop_spilled(spc_sorter *sorter)
 {
     SPC_VEC_EACH (run, &sorter->spilled)
-        spc_buffer_free(&run->fetched);
+        spc_block_release(run->fetched);
     SPC_VEC_FREE(&sorter->spilled);
     spc_store_free(&sorter->spill);
 }
@@ -166,8 +164,7 @@ spc_error *spc_sorter_release(spc_sorter *sorter, uint64_t limit)
 
 static spc_error *write_spilled(void *context, const spc_queued *record)
 {
-    struct spilled_header header = {record->time, record->size, record->attr};
-    SPC_TRY(spc_store_append(context, &header, sizeof header));
+    SPC_TRY(spc_store_append(context, record, sizeof *record));
     return spc_store_append(context, record->bytes, record->size);
 }
 

@@ -24,9 +24,12 @@ enum {
 typedef struct spc_queued {
     uint64_t time;
     const uint8_t *bytes;
-    spc_block *block; /* NULL once it is in the temporary file. */
+    spc_block *block;
     uint32_t size;
     uint32_t attr;
+    int32_t pid, tid;
+    uint32_t cpu;
+    uint16_t type, misc;
 } spc_queued;
 
 typedef spc_error *spc_sorted_fn(void *context, const spc_queued *record);
@@ -35,7 +38,7 @@ typedef spc_error *spc_sorted_fn(void *context, const spc_queued *record);
 typedef struct spc_spilled_run {
     spc_queued head;      /* Its bytes are NULL when the run is used up. */
     uint64_t offset, end; /* What has not been fetched yet. */
-    spc_buffer fetched;
+    spc_block *fetched;
     size_t position;
 } spc_spilled_run;
 

@@ -15,6 +15,8 @@ MS = 1_000_000
 
 (IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCH_STACK, REGS_USER,
  STACK_USER, WEIGHT, DATA_SRC, IDENTIFIER) = (1 << bit for bit in range(17))
+CGROUP = 1 << 21
+EXACT_IP, MMAP_TIMEOUT = 1 << 14, 1 << 12
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN
 
 HYPERVISOR, KERNEL, USER, DEFERRED, GUEST, GUEST_KERNEL, GUEST_USER = (
@@ -167,12 +169,12 @@ class Recording:
                            is_exec << 13, **more)
 
     def mmap(self, thread, start, size, path, time=0, offset=0, build_id=None, inode=0,
-             mode=IN_USER, protection=5):
+             mode=IN_USER, protection=5, misc=0):
         identity = (self.pack("B3x20s", len(build_id), build_id) if build_id
                     else self.pack("IIQQ", 0, 0, inode, 0))
         body = (self.pack("iiQQQ", *ids_of(thread), start, size, offset) + identity
                 + self.pack("II", protection, 2) + padded(path))
-        self.add_side_band(10, body, thread, time, mode | bool(build_id) << 14)
+        self.add_side_band(10, body, thread, time, mode | misc | bool(build_id) << 14)
 
     def kernel(self, start, size, symbol="_text", **more):
         self.mmap(-1, start, size, "[kernel.kallsyms]" + symbol, offset=start, mode=IN_KERNEL,
@@ -209,11 +211,19 @@ class Recording:
     def deferred(self, thread, time, cookie, addresses):
         self.add_side_band(22, self.words([cookie, len(addresses), *addresses]), thread, time)
 
+    def cgroup(self, number, path, time=0):
+        self.add_side_band(19, self.pack("Q", number) + padded(path), 0, time)
+
+    def branch_depth(self, depth):
+        """States how many entries the processor's LBR ring has."""
+        self.features[28] = self.pack("I", 1) + self.string("branches") + self.string(str(depth))
+
     def round(self):
         self.add(68)
 
     def sample(self, thread, time, chain=(), event=0, period=None, cpu=0, ip=None, mode=None,
-               counters=(), raw=b"", branches=(), registers=None, abi=2, stack=b"", tail=b""):
+               counters=(), raw=b"", branches=(), registers=None, abi=2, stack=b"", tail=b"",
+               cgroup=0, misc=0):
         """`counters` and `branches` are their fields' words; `tail` follows the stack copy."""
         event = self.events[event]
         if ip is None:
@@ -234,7 +244,8 @@ class Recording:
             (READ, self.words(counters)), (CALLCHAIN, self.words([len(chain), *chain])),
             (RAW, self.pack("I", len(raw)) + raw), (BRANCH_STACK, self.words(branches)),
             (REGS_USER, self.words([0] if registers is None else [abi, *registers])),
-            (STACK_USER, copy)]) + tail, mode)
+            (STACK_USER, copy)]) + tail + self.present(event, [(CGROUP, self.pack("Q", cgroup))]),
+            mode | misc)
 
     def event_named(self, name):
         return next(n for n, event in enumerate(self.events) if event.name.startswith(name))
