@@ -21,7 +21,7 @@ typedef struct spc_attr {
     uint16_t max_stack; /* 0 for the kernel's setting. */
     uint8_t precision;
     bool inherit, by_frequency, enable_on_exec, sample_id_all, use_clock_id;
-    bool context_switch, write_backward;
+    bool context_switch, write_backward, defers_chains;
     bool exclude_user, exclude_kernel, exclude_hypervisor, exclude_host, exclude_guest;
     bool has_branch_counters; /* It or a member of its group asks for them. */
 

@@ -20,6 +20,7 @@ void spc_features_free(spc_features *features)
     spc_tracing_free(&features->tracing);
     spc_strings_free(&features->build_id_paths);
     SPC_VEC_FREE(&features->build_ids);
+    SPC_VEC_FREE(&features->watched_tids);
     spc_arena_free(&features->arena);
 }
 
@@ -135,6 +136,7 @@ spc_error *spc_features_read_build_id(spc_features *features, spc_cursor *entrie
     if (cpumode == CPUMODE_KERNEL && !names_kernel_module(path) &&
         (!features->kernel_build_id.size || path[0] == '['))
         features->kernel_build_id = id;
+    features->build_id_changes++;
     return add_build_id(features, path, &id);
 }
 

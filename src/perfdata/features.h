@@ -25,13 +25,14 @@ typedef struct spc_features {
     spc_target target;
     /* The command line holds the options of perf record. Some versions store only perf's path. */
     bool has_record_options;
-    bool names_some_cpus;  /* With -C. */
-    bool lists_tasks_last; /* With --tail-synthesize. */
-    bool filters_switch;   /* sched:sched_switch has a filter, or a cgroup. */
-    bool may_pause;        /* With --control. */
-    bool is_stat;          /* From `perf stat record`. */
-    uint32_t branch_depth; /* The entries of the processor's smallest LBR ring, or 0. */
-    uint64_t buffer_size;  /* What -m gave each CPU, in bytes, or 0. A page counts as 4 KiB. */
+    bool names_some_cpus;          /* With -C, or possibly so. */
+    bool lists_tasks_last;         /* With --tail-synthesize. */
+    bool filters_switch;           /* sched:sched_switch has a filter, or a cgroup. */
+    bool may_pause;                /* With --control. */
+    bool is_stat;                  /* From `perf stat record`. */
+    SPC_VEC(int32_t) watched_tids; /* The threads that perf was attached to, or started. */
+    uint32_t branch_depth;         /* The entries of the processor's smallest LBR ring, or 0. */
+    uint64_t buffer_size; /* What -m gave each CPU, in bytes, or 0. A page counts as 4 KiB. */
     uint64_t directory_version;
     spc_time_conversion time_conversion;
     spc_tracing tracing;
@@ -39,6 +40,7 @@ typedef struct spc_features {
     spc_strings build_id_paths;
     SPC_VEC(spc_build_id) build_ids; /* One for each of those paths. */
     spc_build_id kernel_build_id;
+    uint64_t build_id_changes; /* Grows with each entry that is read. */
 
     spc_arena arena;
 } spc_features;

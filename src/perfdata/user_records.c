@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 enum {
-    EVENT_UPDATE_NAME = 2
+    EVENT_UPDATE_NAME = 2,
+    THREAD_ENTRY_SIZE = 24
 };
 
 static spc_error *read_attr(spc_session *session, spc_cursor body)
@@ -33,12 +34,22 @@ static spc_error *read_event_update(spc_session *session, spc_cursor body)
     return spc_features_name_event(&session->features, &session->attrs.list.items[index], body);
 }
 
-static void read_thread_map(spc_features *features, spc_cursor body)
+static spc_error *read_thread_map(spc_features *features, spc_cursor body)
 {
-    uint64_t count = spc_cursor_u64(&body);
-    int32_t first = (int32_t)spc_cursor_u64(&body);
-    if (!body.overrun)
-        features->target = count == 1 && first == -1 ? SPC_TARGET_CPUS : SPC_TARGET_TASKS;
+    spc_cursor entries = spc_cursor_take_array(&body, spc_cursor_u64(&body), THREAD_ENTRY_SIZE);
+    if (body.overrun || !spc_cursor_left(&entries))
+        return NULL;
+    features->watched_tids.count = 0;
+    while (spc_cursor_left(&entries)) {
+        spc_cursor entry = spc_cursor_take(&entries, THREAD_ENTRY_SIZE);
+        int32_t tid = (int32_t)spc_cursor_u64(&entry);
+        if (tid != -1)
+            SPC_TRY(SPC_VEC_PUSH(&features->watched_tids, tid));
+    }
+    features->target = features->watched_tids.count ? SPC_TARGET_TASKS : SPC_TARGET_CPUS;
+    if (!features->has_record_options)
+        features->names_some_cpus = features->target == SPC_TARGET_CPUS;
+    return NULL;
 }
 
 static void read_time_conversion(spc_time_conversion *conversion, spc_cursor body)
@@ -87,7 +98,10 @@ static spc_error *read_record(spc_session *session, spc_cursor bytes)
         session->has_aux_data = true;
         return NULL;
     case SPC_PERF_THREAD_MAP:
-        read_thread_map(features, body);
+        return read_thread_map(features, body);
+    case SPC_PERF_FINISHED_INIT:
+        /* Only --tail-synthesize makes perf start without having said what it records. */
+        features->lists_tasks_last |= features->target == SPC_TARGET_UNKNOWN;
         return NULL;
     case SPC_PERF_STAT:
         features->is_stat = true;

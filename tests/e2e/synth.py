@@ -27,7 +27,7 @@ HARDWARE, SOFTWARE, TRACEPOINT = range(3)
 READ_TIMES, READ_ID, READ_GROUP, READ_LOST = 3, 4, 8, 16
 FLAG_BITS = {"inherit": 1, "exclude_user": 4, "exclude_kernel": 5, "exclude_hv": 6, "freq": 10,
              "enable_on_exec": 12, "sample_id_all": 18, "exclude_guest": 20, "use_clockid": 25,
-             "context_switch": 26, "write_backward": 27}
+             "context_switch": 26, "write_backward": 27, "defer_callchain": 38}
 
 SCHED_SWITCH_FIELDS = [("char prev_comm[16]", 16), ("pid_t prev_pid", 4), ("int prev_prio", 4),
                        ("long prev_state", 8), ("char next_comm[16]", 16), ("pid_t next_pid", 4),
@@ -218,6 +218,10 @@ class Recording:
         """States how many entries the processor's LBR ring has."""
         self.features[28] = self.pack("I", 1) + self.string("branches") + self.string(str(depth))
 
+    def thread_map(self, tids):
+        """Lists the threads that perf watches; [-1] stands for whole CPUs."""
+        self.add(73, self.pack("Q", len(tids)) + b"".join(self.pack("q16x", tid) for tid in tids))
+
     def round(self):
         self.add(68)
 
@@ -226,6 +230,8 @@ class Recording:
                cgroup=0, misc=0):
         """`counters` and `branches` are their fields' words; `tail` follows the stack copy."""
         event = self.events[event]
+        if DEFERRED in chain and "defer_callchain" not in event.flags:
+            event.flags += ("defer_callchain",)
         if ip is None:
             ip = next((entry for entry in chain if entry < 2**64 - 4096), 0)
         if mode is None:
