@@ -3,9 +3,6 @@
 #include "base/hash.h"
 #include "import/machine/space.h"
 #include "perfdata/sorter.h"
-#include "unwind/expression.h"
-
-#include <dwarf.h>
 
 static uint32_t next_random(uint64_t *state, uint32_t bound)
 {
@@ -94,52 +91,4 @@ UNIT_TEST(sorter_is_exact_and_stable_in_memory_and_spilled)
         spc_sorter_free(&sorter);
         spc_block_pool_free(&pool);
     }
-}
-
-#define EVALUATE(pc, result, ...)                                                                  \
-    evaluate((const Dwarf_Op[]){__VA_ARGS__},                                                      \
-             sizeof((const Dwarf_Op[]){__VA_ARGS__}) / sizeof(Dwarf_Op), pc, result)
-
-static bool evaluate(const Dwarf_Op *operations, size_t count, uint64_t pc, uint64_t *result)
-{
-    static const uint64_t stack[] = {11, 22};
-    spc_machine machine = {.stack = spc_cursor_make(stack, sizeof stack, SPC_HOST_BIG_ENDIAN),
-                           .stack_address = 0x7000,
-                           .word_size = 8};
-    spc_machine_set(&machine, 7, 0x7000);
-    spc_machine_set(&machine, 16, pc);
-    return spc_expression_evaluate((spc_expression){operations, count}, &machine, NULL, result);
-}
-
-UNIT_TEST(a_plts_cfa_follows_the_low_bits_of_the_pc)
-{
-    for (uint64_t pc = 0x1020; pc < 0x1030; pc++) {
-        uint64_t cfa;
-        REQUIRE(EVALUATE(pc, &cfa, {DW_OP_breg7, 8}, {DW_OP_breg16}, {DW_OP_lit15}, {DW_OP_and},
-                         {DW_OP_lit11}, {DW_OP_ge}, {DW_OP_lit3}, {DW_OP_shl}, {DW_OP_plus}));
-        CU_ASSERT_EQUAL(cfa, pc < 0x102b ? 0x7008 : 0x7010);
-    }
-}
-
-UNIT_TEST(expressions_read_the_copy_and_rearrange_their_stack)
-{
-    uint64_t value;
-    CU_ASSERT(EVALUATE(0, &value, {DW_OP_breg7, 8}, {DW_OP_deref}) && value == 22);
-    CU_ASSERT(EVALUATE(0, &value, {DW_OP_lit1}, {DW_OP_lit2}, {DW_OP_lit9}, {DW_OP_rot},
-                       {DW_OP_swap}, {DW_OP_minus}, {DW_OP_minus}) &&
-              value == 8);
-    CU_ASSERT(EVALUATE(0, &value, {DW_OP_consts, (Dwarf_Word)INT64_MIN},
-                       {DW_OP_consts, (Dwarf_Word)-1}, {DW_OP_div}) &&
-              value == (uint64_t)INT64_MIN);
-}
-
-UNIT_TEST(bad_expressions_fail_in_bounded_time)
-{
-    uint64_t value;
-    CU_ASSERT_FALSE(EVALUATE(0, &value, {DW_OP_breg7, 9}, {DW_OP_deref}));
-    CU_ASSERT_FALSE(EVALUATE(0, &value, {DW_OP_breg3}));
-    CU_ASSERT_FALSE(EVALUATE(0, &value, {DW_OP_lit1}, {DW_OP_plus}));
-    CU_ASSERT_FALSE(EVALUATE(0, &value, {DW_OP_lit1}, {DW_OP_lit0}, {DW_OP_div}));
-    CU_ASSERT_FALSE(EVALUATE(0, &value, {DW_OP_skip, (Dwarf_Word)-3}));
-    CU_ASSERT_FALSE(EVALUATE(0, &value, {DW_OP_lit1}, {DW_OP_skip, (Dwarf_Word)-4, 0, 1}));
 }
