@@ -21,6 +21,7 @@ typedef enum spc_index_kind {
     SPC_INDEX_MINI_SYMBOLS,
     SPC_INDEX_PLT,
     SPC_INDEX_FDES,
+    SPC_INDEX_GO_TABLE,
     SPC_INDEX_DWARF_IMAGE,
     SPC_INDEX_UNITS,
     SPC_INDEX_EH_FRAME,
