@@ -44,6 +44,9 @@ typedef struct spc_scan spc_scan;
 spc_error *spc_scan_create(const spc_reader *reader, const spc_options *options, const char *stage,
                            spc_scan **out);
 
+/* Makes the scan give the entries of just one of the reader's `chunks`. It keeps its buffers. */
+void spc_scan_select_chunk(spc_scan *scan, size_t chunk);
+
 /* Gives the next entry, which the caller may change and use until the next call, or NULL. */
 spc_error *spc_scan_next(spc_scan *scan, spc_entry **out);
 
