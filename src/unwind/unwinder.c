@@ -332,6 +332,9 @@ static inline spc_error *add_frame(struct walk *walk, uint64_t pc)
     if (SPC_UNLIKELY(site.rule && !walk->is_exact &&
                      (site.rule->is_signal_frame || is_bare_signal_frame(walk))))
         SPC_TRY(unwinder->find_site(unwinder->context, pc, false, &site));
+    if (unwinder->trace)
+        unwinder->trace[unwinder->count] = (spc_frame_trace){
+            pc, walk->machine->registers[walk->arch->sp], walk->is_exact, walk->was_guessed};
     unwinder->frames[unwinder->count++] = site.frame;
     return NULL;
 }
@@ -361,7 +364,29 @@ static inline spc_error *arrive(struct walk *walk, uint64_t callee_sp, bool call
     return add_frame(walk, pc);
 }
 
-spc_error *spc_unwind_stack(spc_unwinder *unwinder, bool copy_is_full)
+static spc_error *walk_on(struct walk *walk)
+{
+    spc_unwinder *unwinder = walk->unwinder;
+    spc_machine *machine = walk->machine, last = *machine;
+    bool was_exact = walk->is_exact;
+    while (!walk->is_over) {
+        last = *machine;
+        was_exact = walk->is_exact;
+        SPC_TRY(step(walk));
+        if (!walk->is_over)
+            SPC_TRY(arrive(walk, last.registers[walk->arch->sp], was_exact));
+    }
+    if (unwinder->outcome != SPC_UNWIND_STACK_COPY_TOO_SMALL)
+        unwinder->copy_had_room = false;
+    else if (machine->missed_address - machine->stack_address >= LARGEST_STACK)
+        unwinder->copy_had_room = true;
+    *machine = last;
+    unwinder->position =
+        (spc_walk_position){walk->site, walk->callee, was_exact, walk->was_guessed, walk->may_skip};
+    return NULL;
+}
+
+spc_error *spc_unwind_walk(spc_unwinder *unwinder, bool copy_is_full)
 {
     spc_machine *machine = &unwinder->machine;
     const spc_arch *arch = unwinder->arch;
@@ -377,16 +402,15 @@ spc_error *spc_unwind_stack(spc_unwinder *unwinder, bool copy_is_full)
         if (!walk.site.rule)
             stop(&walk, SPC_UNWIND_NO_UNWIND_INFO);
     }
-    while (!walk.is_over) {
-        uint64_t sp = machine->registers[arch->sp];
-        bool was_exact = walk.is_exact;
-        SPC_TRY(step(&walk));
-        if (!walk.is_over)
-            SPC_TRY(arrive(&walk, sp, was_exact));
-    }
-    if (unwinder->outcome != SPC_UNWIND_STACK_COPY_TOO_SMALL)
-        unwinder->copy_had_room = false;
-    else if (machine->missed_address - machine->stack_address >= LARGEST_STACK)
-        unwinder->copy_had_room = true;
-    return NULL;
+    return walk_on(&walk);
+}
+
+spc_error *spc_unwind_resume(spc_unwinder *unwinder, bool copy_is_full)
+{
+    const spc_walk_position *at = &unwinder->position;
+    struct walk walk = {unwinder,   &unwinder->machine, unwinder->arch,  at->site,
+                        at->callee, at->is_exact,       at->was_guessed, at->may_skip};
+    unwinder->copy_had_room = !copy_is_full;
+    unwinder->machine.has_missed = false;
+    return walk_on(&walk);
 }
