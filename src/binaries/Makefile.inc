@@ -15,6 +15,10 @@ libinternal_la_SOURCES += \
 	src/binaries/find_jit.c \
 	src/binaries/finder.c \
 	src/binaries/finder.h \
+	src/binaries/go_table.c \
+	src/binaries/go_table.h \
+	src/binaries/go_table_layout.h \
+	src/binaries/go_table_load.c \
 	src/binaries/host.c \
 	src/binaries/host.h \
 	src/binaries/match.c \

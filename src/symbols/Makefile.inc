@@ -12,6 +12,8 @@ libinternal_la_SOURCES += \
 	src/symbols/dwarf/split_values.c \
 	src/symbols/dwarf/unit.h \
 	src/symbols/elf_names.c \
+	src/symbols/go/go_levels.c \
+	src/symbols/go/go_levels.h \
 	src/symbols/jit/anonymous.c \
 	src/symbols/jit/jitdump.c \
 	src/symbols/jit/jitdump.h \

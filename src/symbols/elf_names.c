@@ -1,13 +1,16 @@
 /* Names the frames of an ELF file from its symbol tables. */
 #include "base/text.h"
+#include "binaries/go_table.h"
 #include "binaries/symtab.h"
 #include "symbols/naming.h"
 
 struct namer {
     spc_naming *naming;
     spc_binary *binary;
-    const spc_symtab *tables[3]; /* The debug file's, its own and MiniDebugInfo; or NULL. */
-    const spc_spans *fdes;       /* Loaded when a site needs them. */
+    const spc_symtab *tables[3];  /* The debug file's, its own and MiniDebugInfo; or NULL. */
+    const spc_spans *fdes;        /* Loaded when a site needs them. */
+    const spc_go_table *go_table; /* Likewise; or NULL. */
+    bool go_table_was_sought;
     bool plt_is_broken;
 };
 
@@ -162,7 +165,8 @@ static bool is_trampoline(const char *name)
         "__restore_rt",           "__restore",
         "__kernel_sigreturn",     "__kernel_rt_sigreturn",
         "__start_context",        "__startcontext",
-        "runtime.sigreturn.abi0", "runtime.sigreturn__sigaction.abi0"};
+        "runtime.sigreturn.abi0", "runtime.sigreturn__sigaction.abi0",
+        "runtime.sigreturn",      "runtime.sigreturn__sigaction"};
     size_t length = spc_symbol_name_length(name);
     for (size_t i = 0; i < SPC_COUNT(names); i++)
         if (strlen(names[i]) == length && memcmp(name, names[i], length) == 0)
@@ -170,17 +174,49 @@ static bool is_trampoline(const char *name)
     return false;
 }
 
+static spc_error *load_go_table(struct namer *namer)
+{
+    if (namer->go_table_was_sought)
+        return NULL;
+    namer->go_table_was_sought = true;
+    return spc_naming_blame(namer->naming, namer->binary, SPC_WARN_BROKEN_BINARY,
+                            spc_binary_go_table(namer->binary, &namer->go_table));
+}
+
+static bool is_return_address(const struct namer *namer, const spc_site *site)
+{
+    return namer->naming->model->frames.items[site->frame].offset != site->offset;
+}
+
 /* No call precedes such a return address, so the byte before it says nothing, nor does its line. */
+static void move_to_trampoline(spc_site *site)
+{
+    site->is_in_elf = false;
+    site->symbol.address += site->symbol.has_address;
+}
+
 static spc_error *name_trampoline(struct namer *namer, spc_site *site)
 {
-    if (namer->naming->model->frames.items[site->frame].offset == site->offset)
+    if (!is_return_address(namer, site))
         return NULL;
     struct hit hit = find_symbol_at(namer, site->address + 1);
     if (!hit.symbol || !is_trampoline(spc_symtab_name(hit.table, hit.symbol)))
         return NULL;
-    site->is_in_elf = false;
-    site->symbol.address += site->symbol.has_address;
+    move_to_trampoline(site);
     return set_symbol(namer, site, hit, hit.symbol->size);
+}
+
+static void name_from_go_table(const struct namer *namer, spc_site *site)
+{
+    spc_go_function function;
+    if (is_return_address(namer, site) &&
+        spc_go_find_function(namer->go_table, site->address + 1, &function) &&
+        function.entry == site->address + 1 && is_trampoline(function.name))
+        move_to_trampoline(site);
+    else if (!spc_go_find_function(namer->go_table, site->address, &function))
+        return;
+    spc_site_set_function(site, function.name, SPC_ORIGIN_GO_TABLE, site->address - function.entry,
+                          function.size);
 }
 
 static spc_error *name_site(struct namer *namer, spc_site *site)
@@ -197,6 +233,11 @@ static spc_error *name_site(struct namer *namer, spc_site *site)
         if (site->symbol.has_range)
             return NULL;
     }
+    SPC_TRY(load_go_table(namer));
+    if (namer->go_table)
+        name_from_go_table(namer, site);
+    if (site->name)
+        return NULL;
     SPC_TRY(load_fdes(namer));
     uint64_t reach = hit.symbol ? reach_of(namer->fdes, hit) : 0;
     if (hit.symbol && site->address - hit.symbol->start < reach)

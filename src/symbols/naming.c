@@ -6,6 +6,29 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#define GAP_LEVEL (SPC_MAX_INLINE_DEPTH / 2)
+
+spc_error *spc_site_make_levels(spc_site *site, size_t depth, spc_arena *arena)
+{
+    size_t count = SPC_MIN(depth, SPC_MAX_INLINE_DEPTH);
+    site->levels = spc_arena_alloc(arena, count, sizeof *site->levels);
+    if (!site->levels)
+        return spc_no_memory();
+    site->symbol.level_count = (uint8_t)count;
+    if (count < depth)
+        site->levels[GAP_LEVEL].name = "[inline frames left out]";
+    return NULL;
+}
+
+void spc_site_set_level(spc_site *site, size_t at, size_t depth, spc_site_level level)
+{
+    size_t excess = depth - site->symbol.level_count, index = at - 1;
+    if (!excess || index < GAP_LEVEL)
+        site->levels[index] = level;
+    else if (index > GAP_LEVEL + excess)
+        site->levels[index - excess] = level;
+}
+
 spc_error *spc_naming_warn(spc_naming *naming, const char *code, const char *advice,
                            const char *cause_format, ...)
 {

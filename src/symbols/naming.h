@@ -53,7 +53,16 @@ static inline void spc_site_set_function(spc_site *site, const char *name, spc_o
     site->symbol.size = size;
 }
 
-/* Gives the module a warning, unless it has one.  */
+/*
+ * Gives a site room for a chain of `depth` levels. Of one that is longer than a spool can hold,
+ * both ends are kept, and a level between them marks the gap.
+ */
+spc_error *spc_site_make_levels(spc_site *site, size_t depth, spc_arena *arena);
+
+/* Sets level `at` of that chain. The outermost is 1. */
+void spc_site_set_level(spc_site *site, size_t at, size_t depth, spc_site_level level);
+
+/* Gives the module a warning, unless it has one. */
 SPC_PRINTF(4, 5)
 spc_error *spc_naming_warn(spc_naming *naming, const char *code, const char *advice,
                            const char *cause_format, ...);

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "binaries/spans.h"
 #include "symbols/dwarf/debug_info.h"
+#include "symbols/go/go_levels.h"
 #include "symbols/kernel/interrupts.h"
 
 #include <stdatomic.h>
@@ -121,8 +122,10 @@ static spc_error *name_by_kind(struct job *job, spc_naming *naming)
 static spc_error *name_module(struct job *job, spc_naming *naming)
 {
     SPC_TRY(name_by_kind(job, naming));
-    bool wants_lines = naming->located && job->options->symbols == SPC_SYMBOLS_FULL;
-    return wants_lines ? spc_debug_info_prepare(naming) : NULL;
+    if (!naming->located || job->options->symbols != SPC_SYMBOLS_FULL)
+        return NULL;
+    SPC_TRY(spc_debug_info_prepare(naming));
+    return naming->debug ? NULL : spc_go_set_levels(naming);
 }
 
 static spc_error *name_module_again(struct job *job, spc_naming *naming)

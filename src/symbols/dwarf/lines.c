@@ -110,18 +110,14 @@ static spc_error *set_levels(spc_unit_lookup *lookup, spc_site *site, uint32_t i
     spc_site_level place = place_of(&lookup->unit->lines, site->address);
     if (innermost == SPC_NONE && !place.file)
         return NULL;
-    size_t count =
-        innermost == SPC_NONE ? 1 : SPC_MIN(scopes[innermost].depth, SPC_MAX_INLINE_DEPTH);
-    site->levels = spc_arena_alloc(lookup->arena, count, sizeof *site->levels);
-    if (!site->levels)
-        return spc_no_memory();
+    size_t depth = innermost == SPC_NONE ? 1 : scopes[innermost].depth;
+    SPC_TRY(spc_site_make_levels(site, depth, lookup->arena));
     site->levels[0] = place;
-    site->symbol.level_count = (uint8_t)count;
     for (uint32_t at = innermost; at != SPC_NONE; at = scopes[at].parent) {
         const struct spc_scope *scope = &scopes[at];
-        if (scope->depth <= count)
-            site->levels[scope->depth - 1] =
-                (spc_site_level){scope->name, place.file, place.line, scope->start_line};
+        spc_site_set_level(
+            site, scope->depth, depth,
+            (spc_site_level){scope->name, place.file, place.line, scope->start_line});
         place = place_at(&lookup->unit->lines, scope->call_file, scope->call_line);
     }
     return NULL;
