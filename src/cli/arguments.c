@@ -34,6 +34,15 @@ static int add_names(text_list *list, const char *value, const char *kind, name_
 static int apply_flag(arguments *args, const option *given)
 {
     switch (given->action) {
+    case OPTION_MERGE:
+        args->merge = true;
+        break;
+    case OPTION_VS:
+        if (args->compare)
+            return usage_error("a comparison has two sides; give --vs once");
+        args->compare = true;
+        args->base_count = args->inputs.count;
+        break;
     case OPTION_OPEN:
         args->open = true;
         break;

@@ -27,7 +27,8 @@ typedef struct arguments {
     const char *filter; /* The name of one that was given. */
     unsigned jobs;      /* 0 when not given. */
     verbosity verbosity;
-    bool info, open, help, version;
+    bool info, open, help, version, merge, compare;
+    size_t base_count; /* Of a comparison: how many inputs stood before --vs. */
     bool is_strict_on_all;
     text_list strict_codes, silenced_codes;
     setting *settings;

@@ -5,12 +5,15 @@
 #include "util.h"
 
 typedef enum option_action {
-    OPTION_SETTING, /* The library's, as are the next two. */
+    OPTION_SETTING, /* The library's, as are the next three. */
+    OPTION_LABEL,
     OPTION_FILTER,
     OPTION_JOBS,
     OPTION_OUTPUT,
     OPTION_FORMAT,
     OPTION_OUTPUT_DIR,
+    OPTION_MERGE,
+    OPTION_VS,
     OPTION_OPEN,
     OPTION_INFO,
     OPTION_REPORT,

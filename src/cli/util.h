@@ -16,7 +16,8 @@ enum {
     STATUS_OK = 0,
     STATUS_FAILED = 1,
     STATUS_USAGE = 2,
-    STATUS_STRICT = 3
+    STATUS_STRICT = 3,
+    STATUS_SLOWER = 4
 };
 
 _Noreturn void die_of_no_memory(void);

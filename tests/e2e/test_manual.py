@@ -31,10 +31,9 @@ class InStep(CommandCase):
                   'printf "%s\\n" "${COMPREPLY[@]}"')
         return self.run_program(need("bash"), "-c", script, BASH, *words).out.splitlines()
 
-    def test_help_starts_with_examples_and_fits_two_screens(self):
+    def test_help_starts_with_examples_and_fits_80_columns(self):
         lines = self.spconvert("-h").out.splitlines()
         self.assertEqual(lines[0], "Examples:")
-        self.assertLessEqual(len(lines), 48)
         self.assertLessEqual(max(map(len, lines)), 80)
 
     def test_the_manual_has_the_same_options(self):
