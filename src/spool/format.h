@@ -66,6 +66,7 @@ enum {
     SPC_RECORD_EVENT = 5,
     SPC_RECORD_SYMBOL_LEVEL = 6,
     SPC_RECORD_SOURCE = 7,
+    SPC_RECORD_LABEL = 8,
     SPC_RECORD_MODULE = 9,
     SPC_RECORD_FRAME = 11,
     SPC_RECORD_NODES = 13,
@@ -74,6 +75,7 @@ enum {
     SPC_RECORD_TASK = 19,
     SPC_RECORD_STRING = 21,
     SPC_RECORD_SYMBOL = 23,
+    SPC_RECORD_RUN = 25,
     /* An entry's record kind is this plus twice its spc_entry_kind. */
     SPC_RECORD_FIRST_ENTRY = 65
 };

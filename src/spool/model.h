@@ -30,7 +30,9 @@ enum {
     SPC_RECORDING_TIMED = 1 << 0,
     SPC_RECORDING_BIG_ENDIAN = 1 << 1,
     /* Runs, gaps and unknown spans cover the life of every thread. */
-    SPC_RECORDING_SWITCHES = 1 << 2
+    SPC_RECORDING_SWITCHES = 1 << 2,
+    /* Its runs' clocks could not be related, so each run starts at zero. */
+    SPC_RECORDING_RUNS_AT_ZERO = 1 << 3
 };
 
 typedef struct spc_recording_def {
@@ -58,18 +60,37 @@ static inline spc_recording_def spc_blank_recording(void)
     return (spc_recording_def){"", "", "", "", "", "", "", .clock = SPC_CLOCK_PERF};
 }
 
-typedef enum spc_event_kind {
-    SPC_EVENT_SAMPLED,
-    SPC_EVENT_TRACEPOINT,
-    SPC_EVENT_OFF_CPU
-} spc_event_kind;
-
 typedef enum spc_stack_method {
     SPC_STACKS_NONE,
     SPC_STACKS_FRAME_POINTERS,
     SPC_STACKS_DWARF,
     SPC_STACKS_LBR
 } spc_stack_method;
+
+/* A fact that the user gave with --label. No key stands twice in a list. */
+typedef struct spc_label_def {
+    const char *key;
+    const char *value;
+} spc_label_def;
+
+#define SPC_MAX_LABELS 256
+
+/* One input of a merge. A spool that was never merged has no runs. */
+typedef struct spc_run_def {
+    const char *name;            /* Tells it from the other runs: the input's path, made unique. */
+    spc_recording_def recording; /* As it was recorded, with times on its own clock. */
+    uint64_t start_time;         /* Where recording.start_time lies on the merged timeline. */
+    uint64_t kernel_address;     /* Of the kernel's text, which differs between boots; or 0. */
+    spc_stack_method stack_method; /* Of its first event. */
+    const spc_label_def *labels; /* The input's. */
+    uint32_t label_count;
+} spc_run_def;
+
+typedef enum spc_event_kind {
+    SPC_EVENT_SAMPLED,
+    SPC_EVENT_TRACEPOINT,
+    SPC_EVENT_OFF_CPU
+} spc_event_kind;
 
 enum {
     SPC_EVENT_IN_NANOSECONDS = 1 << 0, /* Otherwise its weights are counts. */
@@ -218,6 +239,7 @@ typedef struct spc_process_def {
     int32_t parent_pid;
     const char *name;
     uint32_t executable; /* A module, or SPC_NONE. */
+    uint32_t run;        /* 0 when the spool has no runs. Processes of two runs may share a pid. */
 } spc_process_def;
 
 enum {
@@ -258,9 +280,18 @@ typedef struct spc_model {
     SPC_VEC(spc_process_def) processes;
     SPC_VEC(spc_thread_def) threads;
     SPC_VEC(spc_task_def) tasks;
+    SPC_VEC(spc_run_def) runs;
+    SPC_VEC(spc_label_def) labels; /* Those that hold for the whole, so also for each run. */
     spc_warnings warnings; /* From the import, and about the spool's own damage. */
     spc_arena arena;
 } spc_model;
+
+/* The run that a task is part of; 0 when the spool has no runs. */
+static inline uint32_t spc_task_run(const spc_model *model, uint32_t task)
+{
+    const spc_thread_def *thread = &model->threads.items[model->tasks.items[task].thread];
+    return model->processes.items[thread->process].run;
+}
 
 typedef enum spc_entry_kind {
     SPC_ENTRY_SAMPLE,  /* `weight` is the period. */
@@ -293,6 +324,9 @@ enum {
  * Entries are written when they end. So samples come in time order, but for stragglers, and a
  * thread's runs, gaps and unknown spans come in order, each after the samples within it. A few
  * samples can lie just inside a gap. Fields that do not apply are SPC_NONE or 0.
+ *
+ * A merged spool has one run's entries after another's, so time steps back between them. An entry
+ * without a task is part of the same run as the entry before it.
  */
 typedef struct spc_entry {
     uint64_t time; /* Its start. */

@@ -38,7 +38,7 @@ static spc_error *pad_one(spc_model *model, unsigned table)
         SPC_TRY(SPC_VEC_PUSH(&model->depths, 1));
         return SPC_VEC_PUSH(&model->nodes, (spc_node){SPC_NONE, SPC_NONE});
     case SPC_TABLE_PROCESSES:
-        return SPC_VEC_PUSH(&model->processes, (spc_process_def){-1, -1, name, SPC_NONE});
+        return SPC_VEC_PUSH(&model->processes, (spc_process_def){-1, -1, name, SPC_NONE, 0});
     case SPC_TABLE_THREADS:
         return SPC_VEC_PUSH(&model->threads, (spc_thread_def){SPC_NONE, -1, name, 0, 0, 0});
     default:
@@ -53,6 +53,14 @@ spc_error *spc_tables_pad(spc_reader *reader, unsigned table, uint64_t count)
         return spc_fail(SPC_ERROR_LIMIT, "it exceeds the limit of %d events", SPC_MAX_EVENTS);
     while (spc_table_size(model, table) < count)
         SPC_TRY(pad_one(model, table));
+    return NULL;
+}
+
+spc_error *spc_tables_pad_runs(spc_model *model, uint32_t count)
+{
+    const spc_run_def lost = {.name = spc_damaged_name, .recording = spc_blank_recording()};
+    while (model->runs.count < count)
+        SPC_TRY(SPC_VEC_PUSH(&model->runs, lost));
     return NULL;
 }
 

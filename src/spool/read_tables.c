@@ -125,9 +125,8 @@ static spc_error *read_counts(struct fields *in)
     return NULL;
 }
 
-static spc_error *read_recording(struct fields *in)
+static void get_recording(struct fields *in, spc_recording_def *recording)
 {
-    spc_recording_def *recording = &in->model->recording;
     recording->command = get_text(in);
     recording->workload = get_text(in);
     recording->hostname = get_text(in);
@@ -145,6 +144,52 @@ static spc_error *read_recording(struct fields *in)
     recording->wall_reference = get_time(in);
     recording->lost_records = get(in);
     recording->needed_copy_size = spc_cursor_left(&in->cursor) ? get_u32(in) : 0;
+}
+
+static spc_error *read_recording(struct fields *in)
+{
+    get_recording(in, &in->model->recording);
+    return NULL;
+}
+
+static spc_label_def get_label(struct fields *in)
+{
+    const char *key = get_name(in);
+    return (spc_label_def){key, get_text(in)};
+}
+
+static spc_error *read_label(struct fields *in)
+{
+    spc_label_def label = get_label(in);
+    SPC_VEC_EACH (known, &in->model->labels) {
+        if (strcmp(known->key, label.key) == 0) {
+            *known = label;
+            return NULL;
+        }
+    }
+    if (in->model->labels.count == SPC_MAX_LABELS)
+        return spc_fail(SPC_ERROR_LIMIT, "it exceeds the limit of %d labels", SPC_MAX_LABELS);
+    return SPC_VEC_PUSH(&in->model->labels, label);
+}
+
+/* Every run has a process, which bounds their number. */
+static spc_error *read_run(struct fields *in)
+{
+    uint32_t id = get_index(in, in->model->processes.count);
+    SPC_TRY(spc_tables_pad_runs(in->model, id + 1));
+    spc_run_def *run = &in->model->runs.items[id];
+    run->name = get_name(in);
+    run->start_time = get_time(in);
+    run->kernel_address = get(in);
+    run->stack_method = (spc_stack_method)get_up_to(in, SPC_STACKS_LBR);
+    run->label_count = (uint32_t)get_up_to(in, SPC_MIN(spc_cursor_left(&in->cursor), SPC_MAX_LABELS));
+    spc_label_def *labels = spc_arena_alloc(&in->model->arena, run->label_count, sizeof *labels);
+    if (!labels)
+        return spc_no_memory();
+    for (uint32_t i = 0; i < run->label_count; i++)
+        labels[i] = get_label(in);
+    run->labels = labels;
+    get_recording(in, &run->recording);
     return NULL;
 }
 
@@ -278,7 +323,8 @@ static spc_error *read_process(struct fields *in)
     process->parent_pid = get_i32(in);
     process->name = get_name(in);
     process->executable = get_optional(in, in->model->modules.count);
-    return NULL;
+    process->run = spc_cursor_left(&in->cursor) ? (uint32_t)get_up_to(in, id) : 0;
+    return process->run ? spc_tables_pad_runs(in->model, process->run + 1) : NULL;
 }
 
 static spc_error *read_thread(struct fields *in)
@@ -392,6 +438,8 @@ spc_error *spc_tables_read(spc_reader *reader, spc_cursor records)
         [SPC_RECORD_TASK] = {"task", read_task},
         [SPC_RECORD_STRING] = {"string", read_string},
         [SPC_RECORD_SYMBOL] = {"symbol", read_symbol},
+        [SPC_RECORD_LABEL] = {"label", read_label},
+        [SPC_RECORD_RUN] = {"run", read_run},
     };
     while (spc_cursor_left(&records)) {
         uint64_t kind = spc_cursor_varint(&records), size = spc_cursor_varint(&records);

@@ -16,6 +16,9 @@ spc_error *spc_tables_read(spc_reader *reader, spc_cursor records);
 /* Extends a table to `count` items with placeholders for lost definitions. */
 spc_error *spc_tables_pad(spc_reader *reader, unsigned table, uint64_t count);
 
+/* Likewise for runs, which no record counts. */
+spc_error *spc_tables_pad_runs(spc_model *model, uint32_t count);
+
 /* Gives the placeholders something valid to refer to, once all chunks are read. */
 spc_error *spc_tables_end(spc_reader *reader);
 

@@ -190,6 +190,8 @@ void spc_reader_free(spc_reader *reader)
     SPC_VEC_FREE(&model->processes);
     SPC_VEC_FREE(&model->threads);
     SPC_VEC_FREE(&model->tasks);
+    SPC_VEC_FREE(&model->runs);
+    SPC_VEC_FREE(&model->labels);
     spc_warnings_free(&model->warnings);
     spc_arena_free(&model->arena);
     SPC_VEC_FREE(&reader->chunks);

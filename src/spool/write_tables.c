@@ -36,7 +36,7 @@ static spc_error *put_id(spc_writer *writer, unsigned table, uint32_t *id)
     return NULL;
 }
 
-spc_error *spc_write_recording(spc_writer *writer, const spc_recording_def *recording)
+static void put_recording(spc_writer *writer, const spc_recording_def *recording)
 {
     put_text(writer, recording->command);
     put_text(writer, recording->workload);
@@ -54,7 +54,38 @@ spc_error *spc_write_recording(spc_writer *writer, const spc_recording_def *reco
     put(writer, recording->wall_reference);
     put(writer, recording->lost_records);
     put(writer, recording->needed_copy_size);
+}
+
+spc_error *spc_write_recording(spc_writer *writer, const spc_recording_def *recording)
+{
+    put_recording(writer, recording);
     return spc_writer_end_record(writer, SPC_RECORD_RECORDING);
+}
+
+static void put_label(spc_writer *writer, const spc_label_def *label)
+{
+    put_text(writer, label->key);
+    put_text(writer, label->value);
+}
+
+spc_error *spc_write_label(spc_writer *writer, const spc_label_def *label)
+{
+    put_label(writer, label);
+    return spc_writer_end_record(writer, SPC_RECORD_LABEL);
+}
+
+spc_error *spc_write_run(spc_writer *writer, uint32_t index, const spc_run_def *run)
+{
+    put(writer, index);
+    put_text(writer, run->name);
+    put(writer, run->start_time);
+    put(writer, run->kernel_address);
+    put(writer, run->stack_method);
+    put(writer, run->label_count);
+    for (uint32_t i = 0; i < run->label_count; i++)
+        put_label(writer, &run->labels[i]);
+    put_recording(writer, &run->recording);
+    return spc_writer_end_record(writer, SPC_RECORD_RUN);
 }
 
 spc_error *spc_write_event(spc_writer *writer, const spc_event_def *event, uint32_t *id)
@@ -130,6 +161,8 @@ spc_error *spc_write_process(spc_writer *writer, const spc_process_def *process,
     put_signed(writer, process->parent_pid);
     put_text(writer, process->name);
     put_optional(writer, process->executable);
+    if (process->run)
+        put(writer, process->run);
     return spc_writer_end_record(writer, SPC_RECORD_PROCESS);
 }
 

@@ -25,6 +25,12 @@ void spc_writer_destroy(spc_writer *writer);
 /* A later call supersedes an earlier one. */
 spc_error *spc_write_recording(spc_writer *writer, const spc_recording_def *recording);
 
+/* A later value of a key supersedes an earlier one. */
+spc_error *spc_write_label(spc_writer *writer, const spc_label_def *label);
+
+/* Defines or supersedes a run, once one of its processes is defined. */
+spc_error *spc_write_run(spc_writer *writer, uint32_t index, const spc_run_def *run);
+
 /* Each of these defines a new item, and gives its index. Indexes count from 0 in each table. */
 spc_error *spc_write_event(spc_writer *writer, const spc_event_def *event, uint32_t *id);
 spc_error *spc_write_source(spc_writer *writer, const spc_source_def *source, uint32_t *id);
