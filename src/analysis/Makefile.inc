@@ -1,6 +1,7 @@
 libinternal_la_SOURCES += \
 	src/analysis/census.c \
 	src/analysis/census.h \
+	src/analysis/comparison.h \
 	src/analysis/diagnose.c \
 	src/analysis/diagnose.h \
 	src/analysis/selection.c \

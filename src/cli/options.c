@@ -14,7 +14,8 @@ const option all_options[] = {
     {OPTION_MERGE, 0, "merge", NULL, "make one profile of all inputs, each a run of it"},
     {OPTION_VS, 0, "vs", NULL, "compare the inputs after it with those before it"},
     {OPTION_SETTING, 0, "normalize", NULL, "compare shares of each run's total"},
-    {OPTION_SETTING, 0, "fail-if-slower", "PERCENT", "exit 4 on more growth than this, beyond noise"},
+    {OPTION_SETTING, 0, "fail-if-slower", "PERCENT",
+     "exit 4 on more growth than this, beyond noise"},
 
     {OPTION_FILTER, 0, "event", "NAME", "keep only this event (repeatable), such as off-cpu"},
     {OPTION_FILTER, 0, "pid", "LIST", "keep only these processes, such as 12,20-29"},

@@ -202,6 +202,7 @@ void plan_free(plan *work)
         buffer_free(&one->messages);
         buffer_free(&one->info);
         buffer_free(&one->report);
+        buffer_free(&one->index_row);
     }
     free(work->jobs);
 }

@@ -17,9 +17,10 @@ typedef struct job {
     output *outputs;
     size_t output_count;
 
-    text_buffer messages; /* For standard error. */
-    text_buffer info;     /* For standard output. */
-    text_buffer report;   /* Its entry in the report. */
+    text_buffer messages;  /* For standard error. */
+    text_buffer info;      /* For standard output. */
+    text_buffer report;    /* Its entry in the report. */
+    text_buffer index_row; /* Its row in a batch's index page. */
     bool has_failed, has_warnings, has_forbidden_warning, met_closed_pipe;
 } job;
 

@@ -1,6 +1,8 @@
 libinternal_la_SOURCES += \
 	src/spool/format.c \
 	src/spool/format.h \
+	src/spool/labels.c \
+	src/spool/labels.h \
 	src/spool/model.h \
 	src/spool/paths.h \
 	src/spool/placeholders.c \

@@ -82,8 +82,10 @@ typedef struct spc_run_def {
     uint64_t start_time;         /* Where recording.start_time lies on the merged timeline. */
     uint64_t kernel_address;     /* Of the kernel's text, which differs between boots; or 0. */
     spc_stack_method stack_method; /* Of its first event. */
-    const spc_label_def *labels; /* The input's. */
+    const spc_label_def *labels;   /* The input's. */
     uint32_t label_count;
+    const uint32_t *events; /* Those that it recorded, whether or not they have samples. */
+    uint32_t event_count;
 } spc_run_def;
 
 typedef enum spc_event_kind {
@@ -282,7 +284,7 @@ typedef struct spc_model {
     SPC_VEC(spc_task_def) tasks;
     SPC_VEC(spc_run_def) runs;
     SPC_VEC(spc_label_def) labels; /* Those that hold for the whole, so also for each run. */
-    spc_warnings warnings; /* From the import, and about the spool's own damage. */
+    spc_warnings warnings;         /* From the import, and about the spool's own damage. */
     spc_arena arena;
 } spc_model;
 

@@ -182,13 +182,22 @@ static spc_error *read_run(struct fields *in)
     run->start_time = get_time(in);
     run->kernel_address = get(in);
     run->stack_method = (spc_stack_method)get_up_to(in, SPC_STACKS_LBR);
-    run->label_count = (uint32_t)get_up_to(in, SPC_MIN(spc_cursor_left(&in->cursor), SPC_MAX_LABELS));
+    run->label_count =
+        (uint32_t)get_up_to(in, SPC_MIN(spc_cursor_left(&in->cursor), SPC_MAX_LABELS));
     spc_label_def *labels = spc_arena_alloc(&in->model->arena, run->label_count, sizeof *labels);
     if (!labels)
         return spc_no_memory();
     for (uint32_t i = 0; i < run->label_count; i++)
         labels[i] = get_label(in);
     run->labels = labels;
+    run->event_count =
+        (uint32_t)get_up_to(in, SPC_MIN(spc_cursor_left(&in->cursor), in->model->events.count));
+    uint32_t *events = spc_arena_alloc(&in->model->arena, run->event_count, sizeof *events);
+    if (!events)
+        return spc_no_memory();
+    for (uint32_t i = 0; i < run->event_count; i++)
+        events[i] = get_index(in, in->model->events.count);
+    run->events = events;
     get_recording(in, &run->recording);
     return NULL;
 }

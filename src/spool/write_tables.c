@@ -84,6 +84,9 @@ spc_error *spc_write_run(spc_writer *writer, uint32_t index, const spc_run_def *
     put(writer, run->label_count);
     for (uint32_t i = 0; i < run->label_count; i++)
         put_label(writer, &run->labels[i]);
+    put(writer, run->event_count);
+    for (uint32_t i = 0; i < run->event_count; i++)
+        put(writer, run->events[i]);
     put_recording(writer, &run->recording);
     return spc_writer_end_record(writer, SPC_RECORD_RUN);
 }
