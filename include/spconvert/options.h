@@ -27,7 +27,8 @@ SPC_API void spc_options_destroy(spc_options *options);
  * Sets an option. Names and values are those of the spconvert command, without the dashes.
  *
  * - With a value: "jobs", "symbols", "time", "symfs", "buildid-dir", "kallsyms", "vmlinux",
- *   "max-samples", "top", "source", "fail-if-slower".
+ *   "max-samples", "top", "source", "fail-if-slower"; and "columns", the width of the "text"
+ *   format, which is 100 unless set.
  * - With a value, adding to earlier calls: "event", "pid", "tid", "comm", "cpu", "cgroup",
  *   "debug-dir", "jit-dir", "label".
  * - With a POSIX extended regular expression, adding to earlier calls: "focus", "ignore", "root",

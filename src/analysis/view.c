@@ -239,6 +239,17 @@ static spc_error *shape_stacks(spc_view *view)
     return error;
 }
 
+/* Newer versions of perf store only their own path as the command line, which says nothing. */
+static const char *choose_title(const spc_view *view)
+{
+    const spc_model *model = view->model;
+    if (*model->recording.workload)
+        return model->recording.workload;
+    if (strchr(model->recording.command, ' '))
+        return model->recording.command;
+    return model->processes.items[model->threads.items[spc_view_busiest_thread(view)].process].name;
+}
+
 static spc_error *fill(spc_view *view)
 {
     const spc_model *model = view->model;
@@ -250,6 +261,7 @@ static spc_error *fill(spc_view *view)
         return spc_no_memory();
     SPC_TRY(allocate_node_arrays(view, model->nodes.items, model->nodes.count));
     SPC_TRY(scan_timeline(view));
+    view->title = choose_title(view);
     SPC_TRY(shape_stacks(view));
     return spc_view_name_frames(view);
 }

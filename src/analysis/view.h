@@ -9,14 +9,26 @@
 #include "base/intern.h"
 #include "spool/reader.h"
 
+/* How V8 ran a JavaScript function. */
+typedef enum spc_js_tier {
+    SPC_TIER_NONE, /* It is not JavaScript. */
+    SPC_TIER_INTERPRETED,
+    SPC_TIER_BASELINE,
+    SPC_TIER_MAGLEV,
+    SPC_TIER_OPTIMIZED
+} spc_js_tier;
+
 /* Strings are indexes into the view's `strings`, where 0 is "" and no text stands twice. */
 typedef struct spc_view_function {
     uint32_t name;
     uint32_t system_name;
-    uint32_t file;
+    /* For JavaScript and Python, the name without tier and file. Otherwise the same as `name`. */
+    uint32_t bare_name;
+    uint32_t file; /* For JavaScript, the script. */
     uint32_t start_line;
     uint32_t module; /* Or SPC_NONE. */
     spc_frame_kind kind;
+    spc_js_tier tier; /* With short names, that of one of the merged functions. */
 } spc_view_function;
 
 typedef struct spc_view_line {
@@ -50,6 +62,8 @@ typedef struct spc_view {
     const spc_model *model;
     const spc_options *options;
     spc_selection selection;
+    const spc_warnings *warnings; /* Those of opening the spool; NULL until they are known. */
+    const char *title;            /* The recorded command, or else the busiest process's name. */
 
     uint64_t start_time, end_time; /* Hold every selected entry. */
     uint32_t main_event;
@@ -98,6 +112,34 @@ spc_error *spc_view_each(const spc_view *view, spc_entry_fn *visit, void *contex
 /* Likewise, but first shows `prefetch` up to SPC_VIEW_BATCH of the stacks that come next. */
 spc_error *spc_view_each_prefetched(const spc_view *view, spc_prefetch_fn *prefetch,
                                     spc_entry_fn *visit, void *context);
+
+/*
+ * A pass over the timeline on all of the options' jobs, a chunk of the spool at a time. Chunks are
+ * the same for any number of jobs, and a saved spool has those of its import.
+ */
+typedef struct spc_chunk_walk {
+    const char *stage; /* For progress. */
+    void *context;
+
+    /*
+     * Each chunk under way has a state of this size. It starts as zeros and is then reused as it
+     * is, so that buffers keep their room. No result may depend on what an earlier chunk left.
+     */
+    size_t state_size;
+    void (*free_state)(void *state); /* Or NULL. */
+
+    /*
+     * Runs on any thread, and reads its entries with spc_view_next(). Their fields last until
+     * `collect` returns. `chunk` counts from 0. No two calls that run at once share `worker`, which
+     * is below the number of jobs.
+     */
+    spc_error *(*work)(void *context, void *state, spc_scan *scan, size_t chunk, unsigned worker);
+
+    /* Runs on the caller's thread, in the timeline's order, while later chunks are worked on. */
+    spc_error *(*collect)(void *context, void *state);
+} spc_chunk_walk;
+
+spc_error *spc_view_walk_chunks(const spc_view *view, const spc_chunk_walk *walk);
 
 /* Brings whole stacks into the cache, side by side so that the misses overlap. Uses up `stacks`. */
 void spc_view_prefetch_stacks(const spc_view *view, uint32_t *stacks, size_t count);

@@ -134,6 +134,7 @@ static spc_error *add_line(struct namer *namer, uint32_t index, const spc_level_
     SPC_TRY(name_function(namer, level->name, &function));
     if (!function.name)
         SPC_TRY(label_function(namer, index, &function));
+    function.bare_name = function.name;
     SPC_TRY(intern_plain(namer, level->file, &function.file));
     spc_view_line line = {.line = level->line};
     SPC_TRY(intern_function(namer, &function, &line.function));

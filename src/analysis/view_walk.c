@@ -1,6 +1,9 @@
 /* Passes over a view's timeline. */
 #include "analysis/view.h"
 
+#include "base/pipeline.h"
+#include "spool/format.h"
+
 spc_error *spc_view_next(const spc_view *view, spc_scan *scan, const spc_entry **out)
 {
     spc_entry *entry;
@@ -65,6 +68,72 @@ spc_error *spc_view_each_prefetched(const spc_view *view, spc_prefetch_fn *prefe
 spc_error *spc_view_each(const spc_view *view, spc_entry_fn *visit, void *context)
 {
     return spc_view_each_prefetched(view, NULL, visit, context);
+}
+
+/* A chunk that is under way. */
+struct slot {
+    spc_scan *scan;
+    void *state;
+    size_t chunk;
+};
+
+static spc_error *work_on_slot(void *context, void *item, unsigned worker)
+{
+    const spc_chunk_walk *walk = context;
+    const struct slot *slot = item;
+    return walk->work(walk->context, slot->state, slot->scan, slot->chunk, worker);
+}
+
+static spc_error *collect_slot(void *context, void *item)
+{
+    const spc_chunk_walk *walk = context;
+    const struct slot *slot = item;
+    return walk->collect(walk->context, slot->state);
+}
+
+static spc_error *submit_chunks(const spc_view *view, const spc_chunk_walk *walk,
+                                spc_pipeline *pipeline, struct slot *slots, size_t slot_count)
+{
+    const spc_reader *reader = view->reader;
+    size_t submitted = 0;
+    for (size_t i = 0; i < reader->chunks.count; i++) {
+        if (reader->chunks.items[i].kind != SPC_CHUNK_TIMELINE)
+            continue;
+        SPC_TRY(spc_progress(view->options, walk->stage, i + 1, reader->chunks.count));
+        struct slot *slot = &slots[submitted % slot_count];
+        if (!slot->scan) {
+            SPC_TRY(spc_scan_create(reader, view->options, NULL, &slot->scan));
+            if (!(slot->state = calloc(1, walk->state_size + 1)))
+                return spc_no_memory();
+        }
+        slot->chunk = submitted++;
+        spc_scan_select_chunk(slot->scan, i);
+        SPC_TRY(spc_pipeline_submit(pipeline, slot));
+    }
+    return spc_pipeline_drain(pipeline);
+}
+
+spc_error *spc_view_walk_chunks(const spc_view *view, const spc_chunk_walk *walk)
+{
+    unsigned jobs = view->options->jobs;
+    size_t depth = jobs == 1 ? 1 : 2 * (size_t)jobs, slot_count = depth + 1;
+    struct slot *slots = calloc(slot_count, sizeof *slots);
+    if (!slots)
+        return spc_no_memory();
+    spc_pipeline *pipeline = NULL;
+    spc_error *error = spc_pipeline_create(
+        jobs, depth, (spc_pipeline_steps){work_on_slot, collect_slot, (void *)walk}, &pipeline);
+    if (!error)
+        error = submit_chunks(view, walk, pipeline, slots, slot_count);
+    spc_pipeline_destroy(pipeline);
+    for (size_t i = 0; i < slot_count; i++) {
+        if (slots[i].state && walk->free_state)
+            walk->free_state(slots[i].state);
+        free(slots[i].state);
+        spc_scan_destroy(slots[i].scan);
+    }
+    free(slots);
+    return error;
 }
 
 void spc_view_prefetch_stacks(const spc_view *view, uint32_t *stacks, size_t count)

@@ -196,6 +196,8 @@ spc_error *spc_describe(spc_spool *spool)
     SPC_TRY(describe_threads(spool));
     SPC_TRY(describe_frames(spool));
     SPC_TRY(describe_locations(spool));
-    return spc_diagnose(spool->view, &census, spool->modules, &spool->recording_origin,
-                        &spool->warnings);
+    SPC_TRY(spc_diagnose(spool->view, &census, spool->modules, &spool->recording_origin,
+                         &spool->warnings));
+    spool->view->warnings = &spool->warnings;
+    return NULL;
 }

@@ -10,6 +10,7 @@
 enum {
     MAX_JOBS = 1024,
     DEFAULT_TOP = 20,
+    DEFAULT_COLUMNS = 100,
     BILLION = 1000000000
 };
 
@@ -36,6 +37,7 @@ spc_error *spc_options_create(spc_options **out)
     options->jobs = SPC_MIN(cpus, MAX_JOBS);
     options->symbols = SPC_SYMBOLS_FULL;
     options->top = DEFAULT_TOP;
+    options->columns = DEFAULT_COLUMNS;
     *out = options;
     return NULL;
 }
@@ -235,6 +237,16 @@ static spc_error *set_top(spc_options *options, const char *value)
     return NULL;
 }
 
+static spc_error *set_columns(spc_options *options, const char *value)
+{
+    uint64_t columns;
+    const char *at = value;
+    if (!parse_number(&at, UINT16_MAX, &columns) || *at || columns == 0)
+        return bad_value("columns", value, "a number from 1 to 65535");
+    options->columns = (uint32_t)columns;
+    return NULL;
+}
+
 static spc_error *set_max_samples(spc_options *options, const char *value)
 {
     uint64_t samples;
@@ -326,6 +338,7 @@ spc_error *spc_options_set(spc_options *options, const char *name, const char *v
         {"symbols", .parse = set_symbols},
         {"time", .parse = set_time},
         {"top", .parse = set_top},
+        {"columns", .parse = set_columns},
         {"max-samples", .parse = set_max_samples},
         {"fail-if-slower", .parse = set_fail_if_slower},
         {"label", .parse = add_label},

@@ -54,6 +54,7 @@ struct spc_options {
     spc_text_list labels;    /* "KEY=VALUE", as given. No key is empty or stands twice. */
     spc_text_list functions; /* Regular expressions too. */
     uint32_t top;            /* Rows in tables of functions; 0 is all. */
+    uint32_t columns;        /* The width that text tables fit. */
     const char *source_dir;  /* Or NULL. */
 
     /* Comparisons. */

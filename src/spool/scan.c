@@ -6,7 +6,7 @@ struct spc_scan {
     const spc_reader *reader;
     const spc_options *options;
     const char *stage;
-    size_t next_chunk;
+    size_t next_chunk, end_chunk;
     spc_chunk chunk;
     spc_cursor records;
     uint64_t last_time;
@@ -23,6 +23,7 @@ spc_error *spc_scan_create(const spc_reader *reader, const spc_options *options,
     scan->reader = reader;
     scan->options = options;
     scan->stage = stage;
+    scan->end_chunk = reader->chunks.count;
     scan->records = spc_cursor_make(NULL, 0, false);
     *out = scan;
     return NULL;
@@ -35,11 +36,18 @@ void spc_scan_destroy(spc_scan *scan)
     free(scan);
 }
 
+void spc_scan_select_chunk(spc_scan *scan, size_t chunk)
+{
+    scan->next_chunk = chunk;
+    scan->end_chunk = chunk + 1;
+    scan->records = spc_cursor_make(NULL, 0, false);
+}
+
 /* Leaves scan->records empty at the end. */
 static spc_error *next_chunk(spc_scan *scan)
 {
     const spc_reader *reader = scan->reader;
-    while (!spc_cursor_left(&scan->records) && scan->next_chunk < reader->chunks.count) {
+    while (!spc_cursor_left(&scan->records) && scan->next_chunk < scan->end_chunk) {
         const spc_chunk_ref *ref = &reader->chunks.items[scan->next_chunk++];
         if (ref->kind != SPC_CHUNK_TIMELINE)
             continue;
