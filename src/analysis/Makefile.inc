@@ -1,4 +1,5 @@
 libinternal_la_SOURCES += \
+	src/analysis/call_tree.h \
 	src/analysis/census.c \
 	src/analysis/census.h \
 	src/analysis/comparison.h \
@@ -14,4 +15,5 @@ libinternal_la_SOURCES += \
 	src/analysis/view_names.c \
 	src/analysis/view_parts.h \
 	src/analysis/view_python.c \
-	src/analysis/view_walk.c
+	src/analysis/view_walk.c \
+	src/analysis/waits.h

@@ -71,8 +71,10 @@ typedef struct spc_view {
     bool has_samples;       /* If not, gaps count as the samples of threads, nodes and outcomes. */
     uint64_t unwind_counts[SPC_UNWIND_COUNT];
     uint64_t copies_that_had_room;
+    uint64_t stitched_stacks;
     uint64_t throttled_time;
-    bool has_cpus; /* Some selected run says which CPU it was on. */
+    uint64_t untimed_losses; /* Lost records that no entry places, in the whole recording. */
+    bool has_cpus;           /* Some selected run says which CPU it was on. */
 
     /* One for each of the model's. */
     spc_view_event *events;
