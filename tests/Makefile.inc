@@ -69,6 +69,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_diagnose.c \
 	tests/unit/test_export.c \
 	tests/unit/test_import.c \
+	tests/unit/test_sorter.c \
 	tests/unit/test_symbols.c \
 	tests/unit/test_view.c \
 	tests/unit/unit.h

@@ -205,6 +205,16 @@ spc_error *spc_stream_read(spc_stream *stream, void *data, size_t size, size_t *
     return NULL;
 }
 
+spc_error *spc_stream_read_at(const spc_stream *stream, uint64_t offset, void *data, size_t size)
+{
+    return spc_file_read_at(stream->source.fd, stream->source.start + offset, data, size);
+}
+
+void spc_stream_set_descriptor(spc_stream *stream, int fd)
+{
+    stream->source.fd = fd;
+}
+
 uint64_t spc_stream_position(const spc_stream *stream)
 {
     return stream->position;
@@ -268,6 +278,7 @@ spc_error *spc_stream_seek(spc_stream *stream, uint64_t offset)
     uint64_t size;
     if (spc_stream_size(stream, &size)) {
         stream->position = stream->source.position = SPC_MIN(offset, size);
+        atomic_store_explicit(&stream->progress, stream->position, memory_order_relaxed);
         return NULL;
     }
     if (offset < stream->position) {

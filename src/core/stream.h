@@ -24,6 +24,12 @@ const uint8_t *spc_stream_head(const spc_stream *stream, size_t *size);
 /* Reads `size` bytes, or fewer at the end. */
 spc_error *spc_stream_read(spc_stream *stream, void *data, size_t size, size_t *got);
 
+/* Reads a range within the size that spc_stream_size() gave, without moving. Any thread may. */
+spc_error *spc_stream_read_at(const spc_stream *stream, uint64_t offset, void *data, size_t size);
+
+/* Goes on with another descriptor of the same regular file, so that none need stay open. */
+void spc_stream_set_descriptor(spc_stream *stream, int fd);
+
 uint64_t spc_stream_position(const spc_stream *stream);
 
 /* How many of the descriptor's own bytes that took. */

@@ -4,6 +4,8 @@ libinternal_la_SOURCES += \
 	src/perfdata/attr.h \
 	src/perfdata/block.c \
 	src/perfdata/block.h \
+	src/perfdata/chunks.c \
+	src/perfdata/chunks.h \
 	src/perfdata/command_line.c \
 	src/perfdata/command_line.h \
 	src/perfdata/container.c \
@@ -15,6 +17,8 @@ libinternal_la_SOURCES += \
 	src/perfdata/file_header.h \
 	src/perfdata/framer.c \
 	src/perfdata/framer.h \
+	src/perfdata/index.c \
+	src/perfdata/index.h \
 	src/perfdata/read_ahead.c \
 	src/perfdata/read_ahead.h \
 	src/perfdata/record.c \
@@ -23,6 +27,8 @@ libinternal_la_SOURCES += \
 	src/perfdata/session.h \
 	src/perfdata/sorter.c \
 	src/perfdata/sorter.h \
+	src/perfdata/spill.c \
+	src/perfdata/spill.h \
 	src/perfdata/tracing.c \
 	src/perfdata/tracing.h \
 	src/perfdata/tracing_text.c \

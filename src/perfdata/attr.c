@@ -60,17 +60,23 @@ bool spc_attr_decode(spc_cursor *cursor, spc_attr *attr)
     return true;
 }
 
-static size_t words_of(const spc_attr *attr, uint64_t fields)
+static uint8_t size_of_fields(const spc_attr *attr, uint64_t fields)
 {
-    return (size_t)__builtin_popcountll(attr->sample_type & fields);
+    return (uint8_t)(8 * __builtin_popcountll(attr->sample_type & fields));
 }
 
-size_t spc_attr_trailer_size(const spc_attr *attr)
+static void lay_out(spc_attr *attr)
 {
-    if (!attr->sample_id_all)
-        return 0;
-    return 8 * words_of(attr, SPC_SAMPLE_TID | SPC_SAMPLE_TIME | SPC_SAMPLE_ID |
-                                  SPC_SAMPLE_STREAM_ID | SPC_SAMPLE_CPU | SPC_SAMPLE_IDENTIFIER);
+    const uint64_t trailer = SPC_SAMPLE_TID | SPC_SAMPLE_TIME | SPC_SAMPLE_ID |
+                             SPC_SAMPLE_STREAM_ID | SPC_SAMPLE_CPU | SPC_SAMPLE_IDENTIFIER;
+    attr->trailer_size = attr->sample_id_all ? size_of_fields(attr, trailer) : 0;
+    attr->sample_id_offset = 0;
+    attr->trailer_id_distance = 8;
+    if (attr->sample_type & SPC_SAMPLE_IDENTIFIER)
+        return;
+    attr->sample_id_offset =
+        size_of_fields(attr, SPC_SAMPLE_IP | SPC_SAMPLE_TID | SPC_SAMPLE_TIME | SPC_SAMPLE_ADDR);
+    attr->trailer_id_distance += size_of_fields(attr, SPC_SAMPLE_STREAM_ID | SPC_SAMPLE_CPU);
 }
 
 spc_error *spc_attrs_add(spc_attrs *attrs, const spc_attr *attr, spc_cursor ids)
@@ -83,6 +89,7 @@ spc_error *spc_attrs_add(spc_attrs *attrs, const spc_attr *attr, spc_cursor ids)
     uint32_t index = (uint32_t)attrs->list.count;
     SPC_TRY(SPC_VEC_PUSH(&attrs->list, *attr));
     attrs->list.items[index].id_count = id_count;
+    lay_out(&attrs->list.items[index]);
     for (size_t i = 0; i < id_count; i++)
         SPC_TRY(spc_map_set(&attrs->by_id, spc_cursor_u64(&ids), index));
     return NULL;
@@ -103,12 +110,9 @@ uint32_t spc_attrs_of_sample(const spc_attrs *attrs, spc_cursor body)
     if (attrs->list.count <= 1)
         return attrs->list.count ? 0 : SPC_NONE;
     const spc_attr *first = attrs->list.items;
-    if (first->sample_type & SPC_SAMPLE_IDENTIFIER)
-        return attr_of_id(attrs, body);
-    if (!(first->sample_type & SPC_SAMPLE_ID))
+    if (!(first->sample_type & (SPC_SAMPLE_IDENTIFIER | SPC_SAMPLE_ID)))
         return 0;
-    spc_cursor_bytes(&body, 8 * words_of(first, SPC_SAMPLE_IP | SPC_SAMPLE_TID | SPC_SAMPLE_TIME |
-                                                    SPC_SAMPLE_ADDR));
+    spc_cursor_bytes(&body, first->sample_id_offset);
     return attr_of_id(attrs, body);
 }
 
@@ -119,9 +123,7 @@ uint32_t spc_attrs_of_trailer(const spc_attrs *attrs, spc_cursor body)
     const spc_attr *first = attrs->list.items;
     if (!first->sample_id_all || !(first->sample_type & (SPC_SAMPLE_IDENTIFIER | SPC_SAMPLE_ID)))
         return 0;
-    size_t from_end = 8;
-    if (!(first->sample_type & SPC_SAMPLE_IDENTIFIER))
-        from_end += 8 * words_of(first, SPC_SAMPLE_STREAM_ID | SPC_SAMPLE_CPU);
+    const size_t from_end = first->trailer_id_distance;
     if (spc_cursor_left(&body) < from_end)
         return SPC_NONE;
     spc_cursor_bytes(&body, spc_cursor_left(&body) - from_end);

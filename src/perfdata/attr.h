@@ -27,6 +27,9 @@ typedef struct spc_attr {
 
     const char *name; /* perf's, or NULL when the recording gives none. */
     size_t id_count;
+    /* Set by spc_attrs_add(). */
+    uint8_t trailer_size; /* The bytes that end each of its records other than samples. */
+    uint8_t sample_id_offset, trailer_id_distance; /* From the header, and from the end. */
 } spc_attr;
 
 static inline bool spc_attr_is_software(const spc_attr *attr, uint64_t config)
@@ -34,8 +37,10 @@ static inline bool spc_attr_is_software(const spc_attr *attr, uint64_t config)
     return attr->type == SPC_TYPE_SOFTWARE && attr->config == config;
 }
 
-/* The bytes that end each of its records other than samples. */
-size_t spc_attr_trailer_size(const spc_attr *attr);
+static inline size_t spc_attr_trailer_size(const spc_attr *attr)
+{
+    return attr->trailer_size;
+}
 
 /* All zeros is an empty list. */
 typedef struct spc_attrs {

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define SMALLEST_PAGE 4096
-
 void spc_block_pool_init(spc_block_pool *pool)
 {
     *pool = (spc_block_pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL};
@@ -12,6 +10,8 @@ void spc_block_pool_init(spc_block_pool *pool)
 static void destroy(spc_block *block)
 {
     spc_buffer_free(&block->bytes);
+    SPC_VEC_FREE(&block->entries);
+    SPC_VEC_FREE(&block->stretches);
     free(block);
 }
 
@@ -25,20 +25,12 @@ void spc_block_pool_free(spc_block_pool *pool)
     pool->free_count = 0;
 }
 
-/* Takes a free block, or NULL for a new one. */
-static spc_error *prepare(spc_block_pool *pool, spc_block *block, spc_block **out)
+bool spc_block_pool_has_spare(spc_block_pool *pool)
 {
-    if (!block && !(block = calloc(1, sizeof *block)))
-        return spc_no_memory();
-    block->bytes.size = 0;
-    if (!spc_buffer_room(&block->bytes, SPC_BLOCK_SIZE)) {
-        destroy(block);
-        return spc_no_memory();
-    }
-    block->references = 1;
-    block->pool = pool;
-    *out = block;
-    return NULL;
+    pthread_mutex_lock(&pool->lock);
+    bool has_spare = pool->free_count > 0;
+    pthread_mutex_unlock(&pool->lock);
+    return has_spare;
 }
 
 spc_error *spc_block_take(spc_block_pool *pool, spc_block **out)
@@ -49,18 +41,17 @@ spc_error *spc_block_take(spc_block_pool *pool, spc_block **out)
         pool->free_blocks = block->next;
         pool->free_count--;
     }
-    pool->ran_dry |= !block;
     pthread_mutex_unlock(&pool->lock);
-    return prepare(pool, block, out);
-}
-
-spc_error *spc_block_pool_grow(spc_block_pool *pool)
-{
-    spc_block *block = NULL;
-    SPC_TRY(prepare(pool, NULL, &block));
-    for (size_t at = 0; block && at < SPC_BLOCK_SIZE; at += SMALLEST_PAGE)
-        block->bytes.data[at] = 0;
-    spc_block_release(block);
+    if (!block && !(block = calloc(1, sizeof *block)))
+        return spc_no_memory();
+    block->bytes.size = block->entries.count = block->stretches.count = 0;
+    if (!spc_buffer_room(&block->bytes, SPC_BLOCK_SIZE)) {
+        destroy(block);
+        return spc_no_memory();
+    }
+    block->references = 1;
+    block->pool = pool;
+    *out = block;
     return NULL;
 }
 
@@ -68,7 +59,7 @@ void spc_block_release(spc_block *block)
 {
     if (!block || --block->references)
         return;
-    if (!block->pool || block->bytes.capacity > SPC_BLOCK_SIZE + 1) {
+    if (block->bytes.capacity > SPC_BLOCK_SIZE + 1) {
         destroy(block);
         return;
     }

@@ -3,19 +3,45 @@
 #define SPC_PERFDATA_BLOCK_H
 
 #include "base/buffer.h"
+#include "base/vec.h"
 
 #include <pthread.h>
 
 enum {
-    SPC_BLOCK_SIZE = 512 * 1024,
+    SPC_BLOCK_SIZE = 320 * 1024,
     /* A waiting thread is woken for this many, since waking costs more than one block does. */
     SPC_WAKING_BLOCKS = 4
 };
 
+/* All that ordering a record and following its thread need, so that its bytes can stay cold. */
+typedef struct spc_queued {
+    uint64_t time;
+    int32_t pid, tid;
+    uint32_t cpu;
+    uint32_t offset; /* In its block. */
+    uint16_t type, misc, size;
+    uint16_t attr;
+} spc_queued;
+
+/*
+ * Consecutive records of a block. Either they are a run, which is in time order and can be queued
+ * whole, or they have no entries and the session must look at each.
+ */
+typedef struct spc_stretch {
+    uint32_t start, end;   /* Of their bytes. */
+    uint32_t first, count; /* Of their entries. */
+    bool has_many_cpus;
+} spc_stretch;
+
 typedef struct spc_block {
     spc_buffer bytes;
+    SPC_VEC(spc_queued) entries;
+    SPC_VEC(spc_stretch) stretches;
+    size_t attr_count; /* The events that were known when the stretches were listed. */
+
     unsigned references; /* Only the thread that holds the block may change them. */
-    size_t queued;       /* How many of its records the sorter holds. */
+    unsigned queued_runs;
+    size_t queued_size; /* What the sorter counts against its budget. */
     struct spc_block_pool *pool;
     struct spc_block *next; /* In the pool, or in a queue. */
 } spc_block;
@@ -26,7 +52,6 @@ typedef struct spc_block_pool {
     pthread_cond_t changed; /* Is signalled when some blocks are free. */
     spc_block *free_blocks;
     size_t free_count;
-    bool ran_dry; /* A block had to be made. Whoever heeds this clears it. */
 } spc_block_pool;
 
 void spc_block_pool_init(spc_block_pool *pool);
@@ -34,14 +59,11 @@ void spc_block_pool_init(spc_block_pool *pool);
 /* All blocks must have been released. */
 void spc_block_pool_free(spc_block_pool *pool);
 
+/* Whether a block can be taken without new memory. */
+bool spc_block_pool_has_spare(spc_block_pool *pool);
+
 /* Gives an empty block with room for SPC_BLOCK_SIZE bytes, and one reference. */
 spc_error *spc_block_take(spc_block_pool *pool, spc_block **out);
-
-/*
- * Adds a block whose memory has been touched. Page faults are most of what it costs to read into a
- * new block, so a thread that waits for records can take them off the one that reads.
- */
-spc_error *spc_block_pool_grow(spc_block_pool *pool);
 
 /* Takes a reference, on the thread that the block's records are delivered to. */
 static inline void spc_block_retain(spc_block *block)

@@ -1,13 +1,13 @@
 #include "perfdata/container.h"
 
+#include "perfdata/chunks.h"
 #include "perfdata/read_ahead.h"
 
 #include <inttypes.h>
 
 spc_error *spc_container_add_block(spc_session *session, spc_block *block)
 {
-    spc_cursor records = spc_cursor_make(block->bytes.data, block->bytes.size, session->big_endian);
-    spc_error *error = spc_session_add_records(session, block, records);
+    spc_error *error = spc_session_add_indexed(session, block);
     spc_block_release(block);
     return error;
 }
@@ -70,10 +70,13 @@ static spc_error *check_section(spc_session *session, const spc_framer *framer,
 static spc_error *read_section(spc_session *session, spc_stream *stream,
                                const spc_data_section *data)
 {
+    uint64_t left = data->size;
+    bool is_at_end = false;
+    SPC_TRY(spc_chunks_read(session, stream, &left, &is_at_end));
     spc_framer framer;
-    spc_framer_init(&framer, stream, &session->pool, session->big_endian, data->size);
+    spc_framer_init(&framer, stream, &session->pool, session->big_endian, left);
     spc_read_ahead ahead;
-    spc_read_ahead_start(&ahead, &framer, session->options->jobs > 1);
+    spc_read_ahead_start(&ahead, session, &framer, session->options->jobs > 1 && !is_at_end);
     spc_error *error = feed(session, stream, &ahead);
     spc_read_ahead_stop(&ahead);
     if (!error)

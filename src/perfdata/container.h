@@ -14,7 +14,7 @@ spc_error *spc_container_read(spc_session *session, spc_stream *stream, const ch
 /* Reads the data.N files that `perf record --threads` writes. */
 spc_error *spc_directory_read(spc_session *session, const char *directory);
 
-/* Adds a block's records, and releases it. */
+/* Adds an indexed block's records, and releases it. */
 spc_error *spc_container_add_block(spc_session *session, spc_block *block);
 
 /* Warns if a framer's records ended early. `subject` names the file: "it", or "data.3". */

@@ -27,11 +27,6 @@ static void end(spc_framer *framer, spc_ending ending, uint64_t offset, const ch
     framer->damage = damage;
 }
 
-static bool is_compressed(uint32_t type)
-{
-    return type == SPC_PERF_COMPRESSED || type == SPC_PERF_COMPRESSED2;
-}
-
 /* A walk over the whole records at the start of some bytes. */
 struct walk {
     size_t whole_size;
@@ -55,7 +50,7 @@ static struct walk walk_records(const spc_framer *framer, const uint8_t *bytes, 
             walk.extent = extent;
             break;
         }
-        walk.has_compressed |= is_compressed(header.type);
+        walk.has_compressed |= spc_record_is_compressed(header.type);
         spc_cursor_bytes(&cursor, extent);
     }
     walk.whole_size = size - spc_cursor_left(&cursor);
@@ -179,7 +174,7 @@ static spc_error *take_outer_record(spc_framer *framer, spc_buffer *bytes)
     spc_record_header header;
     uint64_t extent = spc_record_extent(framer->outer_records, &header);
     spc_cursor record = spc_cursor_take(&framer->outer_records, extent);
-    if (!is_compressed(header.type)) {
+    if (!spc_record_is_compressed(header.type)) {
         spc_buffer_append(bytes, record.at, spc_cursor_left(&record));
         return spc_buffer_check(bytes);
     }

@@ -53,17 +53,4 @@ void spc_framer_free(spc_framer *framer);
 /* Gives a block that the caller must release, or NULL at the end. Damage ends the records. */
 spc_error *spc_framer_next(spc_framer *framer, spc_block **out);
 
-/* The size of the record at a cursor, with the payload that two types have after their end. */
-static inline uint64_t spc_record_extent(spc_cursor cursor, spc_record_header *header)
-{
-    *header = spc_record_header_decode(&cursor);
-    if (SPC_UNLIKELY(header->type == SPC_PERF_TRACING_DATA && header->size >= 12))
-        return (uint64_t)header->size + spc_cursor_u32(&cursor);
-    if (SPC_UNLIKELY(header->type == SPC_PERF_AUXTRACE && header->size >= 16)) {
-        uint64_t payload = spc_cursor_u64(&cursor);
-        return header->size + SPC_MIN(payload, UINT64_MAX / 2);
-    }
-    return header->size;
-}
-
 #endif

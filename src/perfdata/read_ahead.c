@@ -1,12 +1,25 @@
 #include "perfdata/read_ahead.h"
 
 #include "base/parallel.h"
+#include "perfdata/index.h"
 
 enum {
-    DEPTH = 2 * SPC_WAKING_BLOCKS,
+    DEPTH = 3 * SPC_WAKING_BLOCKS,
     /* What the framer may take for one block, so that refilling never makes the pool grow. */
     FRAMER_BLOCKS = 2
 };
+
+spc_error *spc_next_indexed(spc_session *session, spc_framer *framer, spc_block **out)
+{
+    spc_block *block;
+    SPC_TRY(spc_framer_next(framer, &block));
+    spc_error *error = block ? spc_index_block(session, block) : NULL;
+    if (error)
+        spc_block_release(block);
+    else
+        *out = block;
+    return error;
+}
 
 /* Returns false if the reading is to stop. */
 static bool wait_for_room(spc_read_ahead *ahead, spc_block_pool *pool)
@@ -42,7 +55,7 @@ static void *produce(void *argument)
     spc_block_pool *pool = ahead->framer->pool;
     for (bool goes_on = true; goes_on;) {
         spc_block *block = NULL;
-        spc_error *error = spc_framer_next(ahead->framer, &block);
+        spc_error *error = spc_next_indexed(ahead->session, ahead->framer, &block);
         pthread_mutex_lock(&pool->lock);
         if (block)
             push(ahead, block);
@@ -57,29 +70,22 @@ static void *produce(void *argument)
     return NULL;
 }
 
-void spc_read_ahead_start(spc_read_ahead *ahead, spc_framer *framer, bool use_thread)
+void spc_read_ahead_start(spc_read_ahead *ahead, spc_session *session, spc_framer *framer,
+                          bool use_thread)
 {
-    *ahead = (spc_read_ahead){.framer = framer};
+    *ahead = (spc_read_ahead){.session = session, .framer = framer};
     ahead->has_thread = use_thread && spc_thread_start(&ahead->thread, produce, ahead);
 }
 
 spc_error *spc_read_ahead_next(spc_read_ahead *ahead, spc_block **out)
 {
     if (!ahead->has_thread)
-        return spc_framer_next(ahead->framer, out);
+        return spc_next_indexed(ahead->session, ahead->framer, out);
     spc_block_pool *pool = ahead->framer->pool;
     spc_error *error = NULL;
     pthread_mutex_lock(&pool->lock);
-    while (ahead->count == 0 && !ahead->is_done) {
-        if (!pool->ran_dry) {
-            pthread_cond_wait(&pool->changed, &pool->lock);
-            continue;
-        }
-        pool->ran_dry = false;
-        pthread_mutex_unlock(&pool->lock);
-        SPC_TRY(spc_block_pool_grow(pool));
-        pthread_mutex_lock(&pool->lock);
-    }
+    while (ahead->count == 0 && !ahead->is_done)
+        pthread_cond_wait(&pool->changed, &pool->lock);
     *out = pop(ahead);
     if (!*out) {
         error = ahead->error;

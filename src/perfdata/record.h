@@ -21,6 +21,24 @@ static inline spc_record_header spc_record_header_decode(spc_cursor *cursor)
     return header;
 }
 
+/* The size of the record at a cursor, with the payload that two types have after their end. */
+static inline uint64_t spc_record_extent(spc_cursor cursor, spc_record_header *header)
+{
+    *header = spc_record_header_decode(&cursor);
+    if (SPC_UNLIKELY(header->type == SPC_PERF_TRACING_DATA && header->size >= 12))
+        return (uint64_t)header->size + spc_cursor_u32(&cursor);
+    if (SPC_UNLIKELY(header->type == SPC_PERF_AUXTRACE && header->size >= 16)) {
+        uint64_t payload = spc_cursor_u64(&cursor);
+        return header->size + SPC_MIN(payload, UINT64_MAX / 2);
+    }
+    return header->size;
+}
+
+static inline bool spc_record_is_compressed(uint32_t type)
+{
+    return type == SPC_PERF_COMPRESSED || type == SPC_PERF_COMPRESSED2;
+}
+
 typedef struct spc_text {
     const char *start; /* Not terminated. */
     size_t length;

@@ -1,6 +1,6 @@
 #include "perfdata/session.h"
 
-#include "perfdata/framer.h"
+#include "perfdata/index.h"
 #include "perfdata/user_records.h"
 
 #include <inttypes.h>
@@ -9,25 +9,38 @@
 #define BUDGET_WITHOUT_ROUNDS ((size_t)48 << 20)
 #define BUDGET_WITH_ROUNDS ((size_t)256 << 20)
 
-static spc_error *deliver(void *context, const spc_queued *queued)
+/* Samples are decoded by the consumer, and a switch says all in its header and trailer. */
+static inline bool needs_decoding(const spc_session *session, uint32_t type)
+{
+    return type == SPC_PERF_SAMPLE ? !session->defers_decoding
+                                   : type != SPC_PERF_SWITCH && type != SPC_PERF_SWITCH_CPU_WIDE;
+}
+
+static spc_error *deliver(void *context, spc_block *block, const spc_queued *records, size_t count)
 {
     spc_session *session = context;
     spc_record record;
-    spc_cursor bytes = spc_cursor_make(queued->bytes, queued->size, session->big_endian);
-    record.block = queued->block;
-    if (queued->type == SPC_PERF_SAMPLE && session->defers_decoding) {
-        record.header = (spc_record_header){queued->type, queued->misc, (uint16_t)queued->size};
+    record.block = block;
+    for (const spc_queued *queued = records; queued < records + count; queued++) {
+        record.header = (spc_record_header){queued->type, queued->misc, queued->size};
         record.attr = queued->attr;
         record.pid = queued->pid;
         record.tid = queued->tid;
         record.cpu = queued->cpu;
         record.time = queued->time;
-        record.bytes = bytes;
-    } else if (SPC_UNLIKELY(!spc_record_decode(&session->attrs, queued->attr, bytes, &record))) {
-        session->malformed_records++;
-        return NULL;
+        record.bytes =
+            spc_cursor_make(block->bytes.data + queued->offset, queued->size, session->big_endian);
+        session->delivered_size += queued->size;
+        if (SPC_UNLIKELY(needs_decoding(session, queued->type)) &&
+            !spc_record_decode(&session->attrs, record.attr, record.bytes, &record))
+            session->malformed_records++;
+        else
+            SPC_TRY(session->consumer.record(session->consumer.context, &record));
     }
-    return session->consumer.record(session->consumer.context, &record);
+    if (session->delivered_size < SPC_WAKING_BLOCKS * SPC_BLOCK_SIZE)
+        return NULL;
+    session->delivered_size = 0;
+    return session->read_on ? session->read_on(session->reader) : NULL;
 }
 
 void spc_session_init(spc_session *session, const spc_options *options, spc_consumer consumer)
@@ -35,7 +48,8 @@ void spc_session_init(spc_session *session, const spc_options *options, spc_cons
     *session = (spc_session){.options = options,
                              .consumer = consumer,
                              .big_endian = SPC_HOST_BIG_ENDIAN,
-                             .sorter = {deliver, session, BUDGET_WITHOUT_ROUNDS}};
+                             .attrs_lock = PTHREAD_RWLOCK_INITIALIZER,
+                             .sorter = {deliver, session, BUDGET_WITHOUT_ROUNDS, &session->pool}};
     spc_features_init(&session->features);
     spc_block_pool_init(&session->pool);
 }
@@ -57,7 +71,10 @@ spc_error *spc_session_add_attr(spc_session *session, const spc_attr *attr, spc_
     session->ignores_rounds |= attr->write_backward;
     if (attr->use_clock_id && attr->clock_id >= 0)
         session->features.recording.clock = attr->clock_id;
-    return spc_attrs_add(&session->attrs, attr, ids);
+    pthread_rwlock_wrlock(&session->attrs_lock);
+    spc_error *error = spc_attrs_add(&session->attrs, attr, ids);
+    pthread_rwlock_unlock(&session->attrs_lock);
+    return error;
 }
 
 /* A loss began after its buffer's last record. Without CPUs, a time before that must do. */
@@ -75,13 +92,13 @@ static spc_error *foresee_loss(spc_session *session, spc_cursor bytes, uint32_t 
                                   lost.cpu, lost.lost_count);
 }
 
-static spc_error *note_dumped(spc_session *session, const spc_record *record)
+static spc_error *note_dumped(spc_session *session, const spc_queued *record)
 {
     if (record->cpu >= session->dumps.count)
         SPC_TRY(SPC_VEC_RESIZE(&session->dumps, record->cpu + 1));
     spc_dump *dump = &session->dumps.items[record->cpu];
     dump->oldest_time = dump->size ? SPC_MIN(dump->oldest_time, record->time) : record->time;
-    dump->size += record->header.size;
+    dump->size += record->size;
     return NULL;
 }
 
@@ -97,7 +114,7 @@ uint64_t spc_session_overwritten_until(const spc_session *session)
     return until;
 }
 
-static spc_error *note_time(spc_session *session, const spc_record *record)
+static inline spc_error *note_time(spc_session *session, const spc_queued *record)
 {
     session->previous_time = record->time;
     session->latest_time = SPC_MAX(session->latest_time, record->time);
@@ -123,19 +140,16 @@ static spc_error *add_kernel_record(spc_session *session, spc_block *block, spc_
                         "a record names CPU %" PRIu32 ", which exceeds the limit of %d CPUs; the "
                         "file is probably damaged",
                         record.cpu, SPC_MAX_CPUS);
-    spc_queued queued = {
-        record.time, bytes.at,   block,      record.header.size,           record.attr,
-        record.pid,  record.tid, record.cpu, (uint16_t)record.header.type, record.header.misc};
-    /* Without sample_id_all, mappings have no times, and file order is all there is. */
-    if (SPC_UNLIKELY(record.time == 0 || record.time == UINT64_MAX ||
-                     !session->attrs.list.items[record.attr].sample_id_all))
-        return deliver(session, &queued);
+    const spc_queued queued = spc_queued_of(&record, (size_t)(bytes.at - block->bytes.data));
+    if (!spc_record_is_ordered(&session->attrs, &record))
+        return deliver(session, block, &queued, 1);
     if (spc_time_is_real(record.time)) {
-        if (SPC_UNLIKELY(record.header.type == SPC_PERF_LOST))
+        if (record.header.type == SPC_PERF_LOST)
             SPC_TRY(foresee_loss(session, bytes, record.attr));
-        SPC_TRY(note_time(session, &record));
+        SPC_TRY(note_time(session, &queued));
     }
-    return spc_sorter_push(&session->sorter, &queued);
+    SPC_TRY(SPC_VEC_PUSH(&block->entries, queued));
+    return spc_sorter_push(&session->sorter, block, (uint32_t)block->entries.count - 1, 1);
 }
 
 static void log_unknown_type(spc_session *session, uint32_t type)
@@ -149,29 +163,40 @@ static void log_unknown_type(spc_session *session, uint32_t type)
             "skipping records of unknown types, the first of type %" PRIu32, type);
 }
 
-/* Large records mostly have one size, which places a later header. Small ones fill every line. */
-static inline void prefetch_headers(const spc_cursor *records, uint64_t last_size)
-{
-    const size_t left = spc_cursor_left(records);
-    if (last_size >= SPC_SMALL_RECORD)
-        __builtin_prefetch(records->at + SPC_MIN(4 * last_size, left));
-    for (size_t at = 0; last_size < SPC_SMALL_RECORD && at < last_size; at += SPC_CACHE_LINE)
-        __builtin_prefetch(records->at + SPC_MIN(4 * SPC_SMALL_RECORD + at, left));
-}
-
 spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_cursor records)
 {
     while (spc_cursor_left(&records)) {
         spc_record_header header;
         uint64_t extent = spc_record_extent(records, &header);
         spc_cursor bytes = spc_cursor_take(&records, extent);
-        prefetch_headers(&records, extent);
         if (spc_record_is_wanted(header.type)) {
             SPC_TRY(add_kernel_record(session, block, bytes));
         } else {
             log_unknown_type(session, header.type);
             SPC_TRY(spc_user_record_read(session, bytes));
         }
+    }
+    return NULL;
+}
+
+static spc_error *add_run(spc_session *session, spc_block *block, const spc_stretch *run)
+{
+    for (uint32_t i = run->has_many_cpus ? 0 : run->count - 1; i < run->count; i++)
+        SPC_TRY(note_time(session, &block->entries.items[run->first + i]));
+    return spc_sorter_push(&session->sorter, block, run->first, run->count);
+}
+
+spc_error *spc_session_add_indexed(spc_session *session, spc_block *block)
+{
+    SPC_VEC_EACH (stretch, &block->stretches) {
+        /* An event that was declared since may change whose these records are. */
+        if (stretch->count && block->attr_count == session->attrs.list.count) {
+            SPC_TRY(add_run(session, block, stretch));
+            continue;
+        }
+        spc_cursor records = spc_cursor_make(block->bytes.data + stretch->start,
+                                             stretch->end - stretch->start, session->big_endian);
+        SPC_TRY(spc_session_add_records(session, block, records));
     }
     return NULL;
 }
@@ -191,13 +216,9 @@ spc_error *spc_session_end_round(spc_session *session)
 {
     uint64_t limit = session->round_limit;
     session->round_limit = session->latest_time;
-    /* Rounds that bring little or nothing new must not each cost a pass over a long queue. */
-    const size_t kept = session->kept_records, added = session->sorter.queue.count - kept;
-    if (session->has_rounds && (limit == session->released_time || added < kept / 64))
+    if (session->has_rounds && limit == session->released_time)
         return NULL;
-    SPC_TRY(spc_session_release(session, limit));
-    session->kept_records = session->sorter.queue.count;
-    return NULL;
+    return spc_session_release(session, limit);
 }
 
 spc_error *spc_session_finish(spc_session *session)

@@ -1,6 +1,6 @@
 /*
  * One recording's records, from whatever container or ring buffer: keeps what describes the
- * recording, and hands the kernel's records to a consumer, decoded and in time order.
+ * recording, and hands the kernel's records to a consumer, in time order.
  */
 #ifndef SPC_PERFDATA_SESSION_H
 #define SPC_PERFDATA_SESSION_H
@@ -36,6 +36,7 @@ typedef struct spc_session {
     bool big_endian;
     bool may_be_live; /* The recorded programs may still be running. */
     spc_attrs attrs;
+    pthread_rwlock_t attrs_lock; /* Other threads take it to read the attrs, and this to add one. */
     spc_features features;
     spc_warnings warnings;
     spc_block_pool pool;
@@ -46,10 +47,14 @@ typedef struct spc_session {
     uint64_t latest_time;   /* Of all that was added. */
     uint64_t round_limit;   /* What latest_time was at the last round's end. */
     uint64_t released_time; /* The limit of the last release. */
-    size_t kept_records;    /* How many the last round left in the queue. */
     uint64_t previous_time; /* Of the record that was added last, and so for each CPU. */
     SPC_VEC(uint64_t) previous_cpu_times;
     SPC_VEC(spc_dump) dumps; /* By CPU. */
+
+    /* If set, it is called now and then while records are delivered, to reuse their blocks. */
+    spc_error *(*read_on)(void *reader);
+    void *reader;
+    size_t delivered_size; /* Since the last such call. */
 
     uint64_t malformed_records;
     bool has_aux_data;
@@ -65,6 +70,9 @@ spc_error *spc_session_add_attr(spc_session *session, const spc_attr *attr, spc_
 
 /* Adds the whole records that fill `records`, which lie in the block. */
 spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_cursor records);
+
+/* Adds the records that spc_index_records() has listed. */
+spc_error *spc_session_add_indexed(spc_session *session, spc_block *block);
 
 /* All buffers have been read once more, so nothing older than the round before can come. */
 spc_error *spc_session_end_round(spc_session *session);

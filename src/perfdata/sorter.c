@@ -1,204 +1,254 @@
 #include "perfdata/sorter.h"
 
 enum {
-    FETCH_SIZE = 192 * 1024,
-    PREFETCHED_BYTES = 3072,
-    /* Bounds the temporary file, and the buffers that merging it takes. */
-    MAX_SPILLED_RUNS = 256
+    /* Each spilled run may need a block, so this many of one level are merged into one run. */
+    RUNS_PER_LEVEL = 64
 };
 
-/* A run being merged: part of the queue, or the head of a spilled one. */
-struct spc_run {
-    const spc_queued *at;
-    const spc_queued *end;
-    spc_spilled_run *spilled;
-};
-
-static void let_go(spc_sorter *sorter, spc_block *block)
+static inline bool comes_first(const spc_run *a, const spc_run *b)
 {
-    if (--block->queued)
-        return;
-    sorter->held_bytes -= block->bytes.capacity;
-    spc_block_release(block);
+    return a->time != b->time ? a->time < b->time : a->order < b->order;
 }
 
-static spc_error *fetch_head(const spc_store *spill, spc_spilled_run *run)
+static inline void sift_down(spc_runs *runs, size_t index)
 {
-    size_t left = run->fetched ? run->fetched->bytes.size - run->position : 0;
-    if (left < sizeof run->head + UINT16_MAX && run->offset < run->end) {
-        size_t more = (size_t)SPC_MIN(FETCH_SIZE - left, run->end - run->offset);
-        spc_block *old = run->fetched, *block = calloc(1, sizeof *block);
-        if (!block)
-            return spc_no_memory();
-        block->references = 1;
-        run->fetched = block;
-        uint8_t *room = spc_buffer_room(&block->bytes, left + more);
-        if (room && left)
-            memcpy(room, old->bytes.data + run->position, left);
-        spc_block_release(old);
-        if (!room)
-            return spc_no_memory();
-        run->position = 0;
-        SPC_TRY(spc_store_read(spill, run->offset, room + left, more));
-        run->offset += more;
-        left = block->bytes.size = left + more;
-    }
-    run->head.bytes = NULL;
-    if (left == 0)
-        return NULL;
-    const uint8_t *at = run->fetched->bytes.data + run->position;
-    memcpy(&run->head, at, sizeof run->head);
-    run->head.bytes = at + sizeof run->head;
-    run->head.block = run->fetched;
-    run->position += sizeof run->head + run->head.size;
-    return NULL;
-}
-
-/* Runs are listed in file order, so their addresses break ties. */
-static inline bool comes_first(const struct spc_run *a, const struct spc_run *b)
-{
-    return a->at->time != b->at->time ? a->at->time < b->at->time : a < b;
-}
-
-static inline void sift_down(struct spc_run **heap, size_t count, size_t index)
-{
-    struct spc_run *run = heap[index];
-    for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        child += child + 1 < count && comes_first(heap[child + 1], heap[child]);
-        if (!comes_first(heap[child], run))
+    spc_run *heap = runs->items;
+    const spc_run run = heap[index];
+    for (size_t child; (child = 2 * index + 1) < runs->count; index = child) {
+        child += child + 1 < runs->count && comes_first(&heap[child + 1], &heap[child]);
+        if (!comes_first(&heap[child], &run))
             break;
         heap[index] = heap[child];
     }
     heap[index] = run;
 }
 
-static spc_error *list_runs(spc_sorter *sorter, bool with_spilled)
+static spc_error *insert(spc_runs *runs, spc_run run)
 {
-    sorter->runs.count = 0;
-    SPC_VEC_EACH (run, &sorter->spilled)
-        if (with_spilled && run->head.bytes)
-            SPC_TRY(SPC_VEC_PUSH(&sorter->runs, (struct spc_run){&run->head, &run->head + 1, run}));
-    const spc_queued *queue = sorter->queue.items;
-    for (size_t start = 0, end; start < sorter->queue.count; start = end) {
-        for (end = start + 1; end < sorter->queue.count && queue[end].time >= queue[end - 1].time;)
+    SPC_TRY(SPC_VEC_PUSH(runs, run));
+    size_t index = runs->count - 1;
+    for (; index && comes_first(&run, &runs->items[(index - 1) / 2]); index = (index - 1) / 2)
+        runs->items[index] = runs->items[(index - 1) / 2];
+    runs->items[index] = run;
+    return NULL;
+}
+
+static void hold(spc_sorter *sorter, spc_block *block)
+{
+    if (block->queued_runs++)
+        return;
+    spc_block_retain(block);
+    block->queued_size = block->bytes.capacity + block->entries.count * sizeof(spc_queued);
+    sorter->held_bytes += block->queued_size;
+}
+
+static void let_go_of_block(spc_sorter *sorter, spc_run *run)
+{
+    spc_block *block = run->block;
+    run->block = NULL;
+    if (block && !run->spilled) {
+        if (--block->queued_runs)
+            return;
+        sorter->held_bytes -= block->queued_size;
+    }
+    spc_block_release(block);
+}
+
+static void drop(spc_sorter *sorter, spc_run *run)
+{
+    let_go_of_block(sorter, run);
+    if (run->spilled)
+        SPC_VEC_FREE(&run->spilled->pages);
+    free(run->spilled);
+    run->spilled = NULL;
+}
+
+static spc_error *load_page(spc_sorter *sorter, spc_run *run)
+{
+    SPC_TRY(spc_block_take(sorter->pool, &run->block));
+    SPC_TRY(spc_spill_load(&sorter->spill, run->spilled, run->block));
+    run->at = 0;
+    run->end = (uint32_t)run->block->entries.count;
+    return NULL;
+}
+
+/* The top run has used up its block. Its next page is not read until that is due. */
+static void leave_block(spc_sorter *sorter, spc_runs *runs)
+{
+    spc_run *top = runs->items;
+    if (top->spilled && top->spilled->next_page < top->spilled->pages.count) {
+        let_go_of_block(sorter, top);
+        top->time = top->spilled->pages.items[top->spilled->next_page].first_time;
+    } else {
+        drop(sorter, top);
+        *top = runs->items[--runs->count];
+    }
+}
+
+/* The latest time up to which the top run is ahead of all the others. */
+static inline uint64_t end_of_lead(const spc_runs *runs)
+{
+    if (runs->count == 1)
+        return UINT64_MAX;
+    const spc_run *top = runs->items;
+    const spc_run *second = top + 1 + (runs->count > 2 && comes_first(top + 2, top + 1));
+    return second->time - (second->order < top->order);
+}
+
+static spc_error *merge(spc_sorter *sorter, spc_runs *runs, uint64_t limit, spc_sorted_fn *deliver,
+                        void *context)
+{
+    spc_run *top = runs->items;
+    while (runs->count && top->time <= limit) {
+        if (SPC_UNLIKELY(!top->block))
+            SPC_TRY(load_page(sorter, top));
+        const spc_queued *entries = top->block->entries.items;
+        const uint64_t lead = end_of_lead(runs), last_time = SPC_MIN(lead, limit);
+        uint32_t end = top->at + 1;
+        while (end < top->end && entries[end].time <= last_time)
             end++;
-        SPC_TRY(SPC_VEC_PUSH(&sorter->runs, (struct spc_run){queue + start, queue + end, NULL}));
+        SPC_TRY(deliver(context, top->block, entries + top->at, end - top->at));
+        top->at = end;
+        if (end < top->end)
+            top->time = entries[end].time;
+        else
+            leave_block(sorter, runs);
+        if (runs->count > 1)
+            sift_down(runs, 0);
     }
     return NULL;
 }
 
-/* The record was read long ago, by another thread. A stack copy has its valid size at the end. */
-static inline void prefetch(const spc_queued *record)
+static spc_error *close_newest(spc_sorter *sorter)
 {
-    for (size_t offset = 0; offset < SPC_MIN(record->size, PREFETCHED_BYTES);
-         offset += SPC_CACHE_LINE)
-        __builtin_prefetch(record->bytes + offset);
-    __builtin_prefetch(record->bytes + record->size - SPC_MIN(record->size, 16));
-}
-
-static spc_error *merge(spc_sorter *sorter, uint64_t limit, spc_sorted_fn *deliver, void *context)
-{
-    sorter->heap.count = 0;
-    SPC_VEC_EACH (run, &sorter->runs)
-        if (run->at->time <= limit)
-            SPC_TRY(SPC_VEC_PUSH(&sorter->heap, run));
-    struct spc_run **heap = sorter->heap.items;
-    size_t count = sorter->heap.count;
-    for (size_t i = count / 2; i-- > 0;)
-        sift_down(heap, count, i);
-    while (count) {
-        struct spc_run *run = heap[0];
-        /* A small record takes less time to import than the next takes to arrive. */
-        const int ahead = run->at->size < SPC_SMALL_RECORD ? 6 : 1;
-        if (run->end - run->at > ahead)
-            prefetch(run->at + ahead);
-        SPC_TRY(deliver(context, run->at));
-        if (SPC_UNLIKELY(run->spilled)) {
-            SPC_TRY(fetch_head(&sorter->spill, run->spilled));
-            run->at += !run->at->bytes;
-        } else {
-            let_go(sorter, run->at++->block);
-        }
-        if (run->at == run->end || run->at->time > limit)
-            heap[0] = heap[--count];
-        if (count > 1)
-            sift_down(heap, count, 0);
-    }
+    if (sorter->newest.block)
+        SPC_TRY(insert(&sorter->runs, sorter->newest));
+    sorter->newest.block = NULL;
     return NULL;
-}
-
-/* Merges, then keeps in the queue what was not delivered, also after a failure. */
-static spc_error *drain(spc_sorter *sorter, bool with_spilled, uint64_t limit,
-                        spc_sorted_fn *deliver, void *context)
-{
-    SPC_TRY(list_runs(sorter, with_spilled));
-    spc_error *error = merge(sorter, limit, deliver, context);
-    sorter->queue.count = 0;
-    SPC_VEC_EACH (run, &sorter->runs) {
-        if (run->spilled)
-            continue;
-        size_t left = (size_t)(run->end - run->at);
-        memmove(sorter->queue.items + sorter->queue.count, run->at, left * sizeof *run->at);
-        sorter->queue.count += left;
-    }
-    return error;
-}
-
-static void drop_spilled(spc_sorter *sorter)
-{
-    SPC_VEC_EACH (run, &sorter->spilled)
-        spc_block_release(run->fetched);
-    SPC_VEC_FREE(&sorter->spilled);
-    spc_store_free(&sorter->spill);
 }
 
 spc_error *spc_sorter_release(spc_sorter *sorter, uint64_t limit)
 {
-    SPC_TRY(drain(sorter, true, limit, sorter->deliver, sorter->context));
-    SPC_VEC_EACH (run, &sorter->spilled)
-        if (run->head.bytes)
-            return NULL;
-    drop_spilled(sorter);
+    SPC_TRY(close_newest(sorter));
+    sorter->spill.is_draining = limit == UINT64_MAX;
+    return merge(sorter, &sorter->runs, limit, sorter->deliver, sorter->context);
+}
+
+static unsigned level_of(const spc_run *run)
+{
+    return run->spilled ? run->spilled->level : 0;
+}
+
+static size_t count_level(const spc_sorter *sorter, unsigned level)
+{
+    size_t count = 0;
+    SPC_VEC_EACH (run, &sorter->runs)
+        count += level_of(run) == level;
+    return count;
+}
+
+static void make_heap(spc_runs *runs)
+{
+    for (size_t i = runs->count / 2; i-- > 0;)
+        sift_down(runs, i);
+}
+
+static spc_error *set_level_aside(spc_sorter *sorter, unsigned level)
+{
+    spc_runs *leaving = &sorter->leaving;
+    const size_t count = count_level(sorter, level);
+    SPC_TRY(SPC_VEC_RESERVE(leaving, count));
+    size_t kept = 0;
+    SPC_VEC_EACH (run, &sorter->runs) {
+        if (level_of(run) == level)
+            leaving->items[leaving->count++] = *run;
+        else
+            sorter->runs.items[kept++] = *run;
+    }
+    sorter->runs.count = kept;
+    make_heap(&sorter->runs);
+    make_heap(leaving);
     return NULL;
 }
 
-static spc_error *write_spilled(void *context, const spc_queued *record)
+struct destination {
+    spc_spill *spill;
+    spc_spilled_run *run;
+};
+
+static spc_error *write_records(void *context, spc_block *block, const spc_queued *records,
+                                size_t count)
 {
-    SPC_TRY(spc_store_append(context, record, sizeof *record));
-    return spc_store_append(context, record->bytes, record->size);
+    const struct destination *to = context;
+    for (size_t i = 0; i < count; i++)
+        SPC_TRY(spc_spill_add(to->spill, to->run, block, &records[i]));
+    return NULL;
+}
+
+static spc_error *write_leaving(spc_sorter *sorter, spc_run *merged)
+{
+    /* The runs of a level are neighbours in the file, so any one's order does for all. */
+    merged->time = sorter->leaving.items->time;
+    merged->order = sorter->leaving.items->order;
+    struct destination to = {&sorter->spill, merged->spilled};
+    SPC_TRY(merge(sorter, &sorter->leaving, UINT64_MAX, write_records, &to));
+    SPC_TRY(spc_spill_flush(&sorter->spill, merged->spilled));
+    return insert(&sorter->runs, *merged);
+}
+
+/* Merges the runs of a level into one of the next. Those in memory have level 0. */
+static spc_error *spill_level(spc_sorter *sorter, unsigned level)
+{
+    SPC_TRY(set_level_aside(sorter, level));
+    if (sorter->leaving.count == 0)
+        return NULL;
+    spc_run merged = {.spilled = calloc(1, sizeof *merged.spilled)};
+    if (!merged.spilled)
+        return spc_no_memory();
+    merged.spilled->level = level + 1;
+    spc_error *error = write_leaving(sorter, &merged);
+    if (error)
+        drop(sorter, &merged);
+    return error;
 }
 
 static spc_error *spill(spc_sorter *sorter)
 {
-    if (sorter->spilled.count == MAX_SPILLED_RUNS)
-        return spc_sorter_release(sorter, UINT64_MAX);
-    spc_spilled_run run = {.offset = spc_store_size(&sorter->spill)};
-    SPC_TRY(drain(sorter, false, UINT64_MAX, write_spilled, &sorter->spill));
-    run.end = spc_store_size(&sorter->spill);
-    SPC_TRY(SPC_VEC_PUSH(&sorter->spilled, run));
-    return fetch_head(&sorter->spill, &sorter->spilled.items[sorter->spilled.count - 1]);
+    SPC_TRY(spill_level(sorter, 0));
+    for (unsigned level = 1; count_level(sorter, level) >= RUNS_PER_LEVEL; level++)
+        SPC_TRY(spill_level(sorter, level));
+    return NULL;
 }
 
-spc_error *spc_sorter_push(spc_sorter *sorter, const spc_queued *record)
+spc_error *spc_sorter_push(spc_sorter *sorter, spc_block *block, uint32_t first, uint32_t count)
 {
-    spc_block *block = record->block;
-    if (SPC_UNLIKELY(block->queued == 0) &&
-        sorter->held_bytes + sorter->queue.count * sizeof *record > sorter->budget)
-        SPC_TRY(spill(sorter));
-    SPC_TRY(SPC_VEC_PUSH(&sorter->queue, *record));
-    if (block->queued++ == 0) {
-        block->references++;
-        sorter->held_bytes += block->bytes.capacity;
+    spc_run *newest = &sorter->newest;
+    const spc_queued *entries = block->entries.items;
+    if (newest->block == block && newest->end == first &&
+        entries[first - 1].time <= entries[first].time) {
+        newest->end += count;
+        return NULL;
     }
+    SPC_TRY(close_newest(sorter));
+    if (block->queued_runs == 0 &&
+        sorter->held_bytes + sorter->runs.count * sizeof *newest > sorter->budget)
+        SPC_TRY(spill(sorter));
+    hold(sorter, block);
+    *newest = (spc_run){entries[first].time, sorter->run_count++, block, first, first + count};
     return NULL;
+}
+
+static void free_runs(spc_sorter *sorter, spc_runs *runs)
+{
+    SPC_VEC_EACH (run, runs)
+        drop(sorter, run);
+    SPC_VEC_FREE(runs);
 }
 
 void spc_sorter_free(spc_sorter *sorter)
 {
-    SPC_VEC_EACH (record, &sorter->queue)
-        let_go(sorter, record->block);
-    SPC_VEC_FREE(&sorter->queue);
-    SPC_VEC_FREE(&sorter->runs);
-    SPC_VEC_FREE(&sorter->heap);
-    drop_spilled(sorter);
+    drop(sorter, &sorter->newest);
+    free_runs(sorter, &sorter->runs);
+    free_runs(sorter, &sorter->leaving);
+    spc_spill_free(&sorter->spill);
 }

@@ -11,54 +11,42 @@
 #ifndef SPC_PERFDATA_SORTER_H
 #define SPC_PERFDATA_SORTER_H
 
-#include "base/store.h"
-#include "base/vec.h"
-#include "perfdata/block.h"
+#include "perfdata/spill.h"
 
-/* For prefetching. */
-enum {
-    SPC_CACHE_LINE = 64,
-    SPC_SMALL_RECORD = 1024
-};
+/* Takes records that follow one another in time and in their block. */
+typedef spc_error *spc_sorted_fn(void *context, spc_block *block, const spc_queued *records,
+                                 size_t count);
 
-typedef struct spc_queued {
-    uint64_t time;
-    const uint8_t *bytes;
-    spc_block *block;
-    uint32_t size;
-    uint32_t attr;
-    int32_t pid, tid;
-    uint32_t cpu;
-    uint16_t type, misc;
-} spc_queued;
+/* What is left of a run: the entries from `at` to `end` of a block, then any spilled pages. */
+typedef struct spc_run {
+    uint64_t time;    /* Of its next record. */
+    uint64_t order;   /* Its place in the file, which breaks ties. */
+    spc_block *block; /* NULL while its next record is in the temporary file. */
+    uint32_t at, end;
+    spc_spilled_run *spilled;
+} spc_run;
 
-typedef spc_error *spc_sorted_fn(void *context, const spc_queued *record);
+/* A binary heap, with the run whose next record comes first on top. */
+typedef SPC_VEC(spc_run) spc_runs;
 
-/* A sorted run in the temporary file. */
-typedef struct spc_spilled_run {
-    spc_queued head;      /* Its bytes are NULL when the run is used up. */
-    uint64_t offset, end; /* What has not been fetched yet. */
-    spc_block *fetched;
-    size_t position;
-} spc_spilled_run;
-
-/* Set the first three members; the others start as zeros. */
+/* Set the first four members; the others start as zeros. */
 typedef struct spc_sorter {
     spc_sorted_fn *deliver;
     void *context;
     size_t budget;
+    spc_block_pool *pool;
 
-    SPC_VEC(spc_queued) queue; /* In file order. */
+    spc_runs runs;
+    spc_run newest; /* It may still grow, and is not in the heap. */
+    uint64_t run_count;
     size_t held_bytes;
-    SPC_VEC(struct spc_run) runs;
-    SPC_VEC(struct spc_run *) heap;
 
-    spc_store spill;
-    SPC_VEC(spc_spilled_run) spilled;
+    spc_spill spill;
+    spc_runs leaving; /* The runs being merged into the temporary file. */
 } spc_sorter;
 
-/* Queues a record, and holds on to its block. */
-spc_error *spc_sorter_push(spc_sorter *sorter, const spc_queued *record);
+/* Queues some entries of a block, which are in time order, and holds on to the block. */
+spc_error *spc_sorter_push(spc_sorter *sorter, spc_block *block, uint32_t first, uint32_t count);
 
 /* Delivers the records up to and including that time. */
 spc_error *spc_sorter_release(spc_sorter *sorter, uint64_t limit);
