@@ -18,22 +18,23 @@ struct spc_cache {
     spc_cached_file *buckets[BUCKETS];
 };
 
-static spc_cached_file *create_file(const char *path)
+static spc_cached_file *create_file(const char *path, const char *alias)
 {
     spc_cached_file *file = calloc(1, sizeof *file);
-    if (!file || !(file->path = strdup(path))) {
-        free(file);
+    if (!file)
         return NULL;
-    }
     for (size_t i = 0; i < SPC_INDEX_COUNT; i++)
         pthread_mutex_init(&file->slots[i].lock, NULL);
-    return file;
+    if ((file->path = strdup(path)) && (file->alias = strdup(alias)))
+        return file;
+    spc_cached_file_destroy(file);
+    return NULL;
 }
 
 spc_error *spc_cached_file_create(const char *name, const void *bytes, size_t size,
                                   spc_cached_file **out)
 {
-    spc_cached_file *file = create_file(name);
+    spc_cached_file *file = create_file(name, name);
     if (!file || !(file->memory = malloc(size + 1))) {
         spc_cached_file_destroy(file);
         return spc_no_memory();
@@ -57,11 +58,12 @@ void spc_cached_file_destroy(spc_cached_file *file)
     }
     free(file->memory);
     free(file->path);
+    free(file->alias);
     free(file);
 }
 
 /* Not the change time, which moves when perf links a file into its build-id cache. */
-static bool is_same_file(const struct stat *a, const struct stat *b)
+bool spc_is_same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
@@ -73,7 +75,7 @@ spc_error *spc_cached_file_open(const spc_cached_file *file, int *fd)
     *fd = spc_file_open_regular(file->path, &status);
     if (*fd < 0)
         return spc_fail_errno(errno, "cannot open it");
-    if (is_same_file(&status, &file->status))
+    if (spc_is_same_file(&status, &file->status))
         return NULL;
     close(*fd);
     *fd = -1;
@@ -103,17 +105,23 @@ static spc_error *build_index(const spc_index_type *type, void *context, spc_att
     if (!index.data)
         return spc_no_memory();
     spc_error *error = type->build(index.data, context, &index.size);
-    if (error)
+    if (error) {
         type->destroy(index.data);
-    else
-        *out = index;
-    return error;
+        return error;
+    }
+    out->destroy = index.destroy;
+    __atomic_fetch_add(&out->size, index.size, __ATOMIC_RELAXED);
+    __atomic_store_n(&out->data, index.data, __ATOMIC_RELEASE);
+    return NULL;
 }
 
 spc_error *spc_cached_file_index(spc_cached_file *file, const spc_index_type *type, void *context,
                                  void **out)
 {
     spc_index_slot *slot = &file->slots[type->kind];
+    *out = __atomic_load_n(&slot->index.data, __ATOMIC_ACQUIRE);
+    if (*out)
+        return NULL;
     pthread_mutex_lock(&slot->lock);
     spc_error *error = slot->index.data ? NULL : build_index(type, context, &slot->index);
     *out = slot->index.data;
@@ -123,9 +131,7 @@ spc_error *spc_cached_file_index(spc_cached_file *file, const spc_index_type *ty
 
 void spc_cached_file_charge(spc_cached_file *file, spc_index_kind kind, size_t size)
 {
-    pthread_mutex_lock(&file->slots[kind].lock);
-    file->slots[kind].index.size += size;
-    pthread_mutex_unlock(&file->slots[kind].lock);
+    __atomic_fetch_add(&file->slots[kind].index.size, size, __ATOMIC_RELAXED);
 }
 
 spc_error *spc_cache_create(size_t max_bytes, spc_cache **out)
@@ -186,17 +192,19 @@ void spc_cache_destroy(spc_cache *cache)
     free(cache);
 }
 
-static spc_cached_file *find_or_add(spc_cache *cache, const char *path, const struct stat *status)
+static spc_cached_file *find_or_add(spc_cache *cache, const char *path, const char *alias,
+                                    const struct stat *status)
 {
     spc_cached_file **bucket = bucket_of(cache, path), *file;
     for (file = *bucket; file; file = file->next_in_bucket) {
-        if (is_same_file(&file->status, status) && strcmp(file->path, path) == 0) {
+        if (spc_is_same_file(&file->status, status) && strcmp(file->path, path) == 0 &&
+            strcmp(file->alias, alias) == 0) {
             if (file->users++ == 0)
                 leave_idle_list(cache, file);
             return file;
         }
     }
-    file = create_file(path);
+    file = create_file(path, alias);
     if (file) {
         file->status = *status;
         file->users = 1;
@@ -209,8 +217,14 @@ static spc_cached_file *find_or_add(spc_cache *cache, const char *path, const st
 spc_error *spc_cache_acquire(spc_cache *cache, const char *path, const struct stat *status,
                              spc_cached_file **out)
 {
+    return spc_cache_acquire_as(cache, path, path, status, out);
+}
+
+spc_error *spc_cache_acquire_as(spc_cache *cache, const char *path, const char *alias,
+                                const struct stat *status, spc_cached_file **out)
+{
     pthread_mutex_lock(&cache->lock);
-    *out = find_or_add(cache, path, status);
+    *out = find_or_add(cache, path, alias, status);
     pthread_mutex_unlock(&cache->lock);
     return *out ? NULL : spc_no_memory();
 }

@@ -37,6 +37,7 @@ typedef struct spc_index_slot {
 
 typedef struct spc_cached_file {
     char *path;
+    char *alias; /* The path that a recording knows it by. */
     struct stat status;
     uint8_t *memory; /* The status.st_size bytes of one that is not on disk, or NULL. */
     spc_index_slot slots[SPC_INDEX_COUNT];
@@ -50,6 +51,14 @@ typedef struct spc_cached_file {
 /* Gives the file that has this path and status. It stays until it is released. */
 spc_error *spc_cache_acquire(spc_cache *cache, const char *path, const struct stat *status,
                              spc_cached_file **out);
+
+/*
+ * Likewise, for a file that stands in for `alias`. Each alias has a file of its own, since its
+ * debug file is sought by that name too.
+ */
+spc_error *spc_cache_acquire_as(spc_cache *cache, const char *path, const char *alias,
+                                const struct stat *status, spc_cached_file **out);
+
 void spc_cache_release(spc_cache *cache, spc_cached_file *file);
 
 /* Makes a file outside any cache from a copy of some bytes. */
@@ -58,6 +67,8 @@ spc_error *spc_cached_file_create(const char *name, const void *bytes, size_t si
 
 /* Accepts NULL. */
 void spc_cached_file_destroy(spc_cached_file *file);
+
+bool spc_is_same_file(const struct stat *a, const struct stat *b);
 
 /* Opens the file again, or fails if the path now leads to another. */
 spc_error *spc_cached_file_open(const spc_cached_file *file, int *fd);
@@ -75,7 +86,10 @@ typedef struct spc_index_type {
     void (*destroy)(void *index);
 } spc_index_type;
 
-/* Gives an index, which the first caller builds while the others wait. Failures are not kept. */
+/*
+ * Gives an index, which the first caller builds while the others wait. Failures are not kept. Once
+ * it is built, this takes no lock.
+ */
 spc_error *spc_cached_file_index(spc_cached_file *file, const spc_index_type *type, void *context,
                                  void **out);
 

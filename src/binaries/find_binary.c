@@ -58,12 +58,14 @@ static bool is_of_running_kernel(const spc_finder *finder)
 static spc_error *try_own_vdso(spc_search *search, const spc_module_def *module)
 {
     spc_finder *finder = search->finder;
-    if (!finder->vdso)
-        SPC_TRY(spc_host_vdso(&finder->vdso));
-    if (!finder->vdso)
-        return NULL;
+    pthread_mutex_lock(&finder->lock);
+    spc_error *error = finder->vdso ? NULL : spc_host_vdso(&finder->vdso);
+    spc_cached_file *vdso = finder->vdso;
+    pthread_mutex_unlock(&finder->lock);
+    if (!vdso)
+        return error;
     spc_binary *binary;
-    SPC_TRY(spc_binary_of(finder->vdso, &binary));
+    SPC_TRY(spc_binary_of(vdso, &binary));
     /* Another kernel's vDSO is missing here, rather than replaced. */
     bool is_the_one = module->build_id.size
                           ? spc_build_id_matches(&module->build_id, &binary->build_id)
@@ -137,10 +139,11 @@ static void explain_absence(const spc_search *search, spc_module_status *status)
     }
 }
 
-spc_error *spc_search_binary(spc_finder *finder, const spc_module_def *module, spc_located *located)
+spc_error *spc_search_binary(spc_finder *finder, spc_located *located)
 {
+    const spc_module_def *module = &located->module;
     spc_wanted wanted = {module, located, SPC_PLACE_CHOSEN};
-    spc_search search = {finder, &finder->arena, judge, &wanted};
+    spc_search search = {finder, &located->arena, judge, &wanted, module->path};
     if (module->kind == SPC_MODULE_VDSO)
         search_for_vdso(&search, module);
     else if (module->kind == SPC_MODULE_KERNEL)

@@ -46,7 +46,7 @@ static spc_error *judge_debug_file(spc_search *search, const char *path, const s
     if (error)
         return spc_error_code(error) == SPC_ERROR_CORRUPT ? error : spc_error_keep_fatal(error);
     bool has_dwarf = spc_binary_has_dwarf(candidate), belongs;
-    if (candidate == located->binary ||
+    if (spc_is_same_file(status, &located->binary->file->status) ||
         (!has_dwarf && (located->debug_file || !spc_binary_section_of_type(candidate, SHT_SYMTAB))))
         return NULL;
     SPC_TRY(belongs_to(located->binary, candidate, &belongs));
@@ -91,10 +91,10 @@ spc_error *spc_search_debug_file(spc_finder *finder, spc_located *located)
     if (!binary->build_id.size && !binary->debug_link)
         return NULL;
     const char *name = spc_base_name(located->path);
-    const char *usual_name = spc_arena_printf(&finder->arena, "%s.debug", name);
+    const char *usual_name = spc_arena_printf(&located->arena, "%s.debug", name);
     if (!usual_name)
         return spc_no_memory();
-    spc_search search = {finder, &finder->arena, judge_debug_file, located};
+    spc_search search = {finder, &located->arena, judge_debug_file, located};
     spc_search_build_id_trees(&search, &binary->build_id, ".debug");
     if (binary->debug_link)
         search_by_name(&search, located, spc_base_name(binary->debug_link));
@@ -147,10 +147,10 @@ static void search_for_supplement(spc_search *search, const spc_binary *debug_fi
 spc_error *spc_finder_supplement(spc_finder *finder, const spc_binary *debug_file, spc_binary **out)
 {
     struct supplement wanted = {&debug_file->supplement_id, NULL};
-    spc_search search = {finder, &finder->arena, judge_supplement, &wanted};
-    pthread_mutex_lock(&finder->lock);
+    spc_arena arena = {0};
+    spc_search search = {finder, &arena, judge_supplement, &wanted};
     search_for_supplement(&search, debug_file);
-    pthread_mutex_unlock(&finder->lock);
+    spc_arena_free(&arena);
     *out = wanted.file;
     return spc_search_finish(&search, NULL);
 }

@@ -5,6 +5,8 @@
 #include "binaries/search.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 struct wanted {
@@ -61,6 +63,18 @@ spc_error *spc_finder_open_jit_file(spc_finder *finder, const char *path, spc_ar
         close(wanted.fd);
     *fd = error ? -1 : wanted.fd;
     return error;
+}
+
+spc_error *spc_finder_has_perf_map(spc_finder *finder, int32_t pid, bool *out)
+{
+    char path[40];
+    snprintf(path, sizeof path, "/tmp/perf-%" PRId32 ".map", pid);
+    int fd;
+    SPC_TRY(spc_finder_open_jitdump(finder, path, &fd));
+    *out = fd >= 0;
+    if (fd >= 0)
+        close(fd);
+    return NULL;
 }
 
 spc_error *spc_finder_open_jitdump(spc_finder *finder, const char *path, int *fd)

@@ -29,7 +29,10 @@ static inline bool spc_origin_predates(const spc_input_origin *origin, struct ti
     "if it is another build, its names and callers are wrong: give the recorded file with "        \
     "--symfs, or record with --buildid-mmap"
 
-/* Serves one input. It remembers its answers, so unwinding and naming see the same files. */
+/*
+ * Serves one input, and any number of threads at once. It remembers its answers by the module's
+ * definition, so unwinding and naming see the same files, whichever thread asks first.
+ */
 typedef struct spc_finder spc_finder;
 
 /*
@@ -44,10 +47,16 @@ void spc_finder_destroy(spc_finder *finder);
 
 /*
  * Gives the binary of a FILE or VDSO module, valid as long as the finder, or NULL when it is
- * missing, another file or broken. `id` is the module's index in the spool.
+ * missing, another file or broken. `id` is ignored.
  */
 spc_error *spc_finder_binary(spc_finder *finder, uint32_t id, const spc_module_def *module,
                              spc_binary **out);
+
+/*
+ * Gives the file with the debug information of such a binary, which may be the binary itself, or
+ * NULL. Another input may get another answer. Once it is known, this takes no lock.
+ */
+spc_error *spc_finder_debug_file_of(spc_finder *finder, const spc_binary *binary, spc_binary **out);
 
 /*
  * Says whether the build id that perf listed for a FILE module's path is that of another file than
@@ -57,7 +66,13 @@ spc_error *spc_finder_binary(spc_finder *finder, uint32_t id, const spc_module_d
 spc_error *spc_finder_is_borrowed_id(spc_finder *finder, const spc_module_def *module,
                                      const spc_build_id *listed, bool *out);
 
+/* Says whether there is a perf map under a process's recorded pid. */
+spc_error *spc_finder_has_perf_map(spc_finder *finder, int32_t pid, bool *out);
+
 /* Opens the jitdump that was mapped from `path`; gives -1 when none is found. */
 spc_error *spc_finder_open_jitdump(spc_finder *finder, const char *path, int *fd);
+
+/* Adds the warnings that concern no single module. Call it when all searches are over. */
+spc_error *spc_finder_warn(const spc_finder *finder, spc_warnings *warnings);
 
 #endif

@@ -155,10 +155,11 @@ spc_error *spc_search_open(spc_search *search, const char *path, const struct st
                            spc_cached_file **out)
 {
     spc_finder *finder = search->finder;
-    SPC_TRY(spc_cache_acquire(finder->cache, path, status, out));
-    pthread_mutex_lock(&finder->files_lock);
+    SPC_TRY(spc_cache_acquire_as(finder->cache, path, search->alias ? search->alias : path, status,
+                                 out));
+    pthread_mutex_lock(&finder->lock);
     spc_error *error = SPC_VEC_PUSH(&finder->files, *out);
-    pthread_mutex_unlock(&finder->files_lock);
+    pthread_mutex_unlock(&finder->lock);
     if (error)
         spc_cache_release(finder->cache, *out);
     return error;

@@ -9,13 +9,23 @@
 #include "binaries/elf_file.h"
 #include "binaries/finder.h"
 
+#include <stdatomic.h>
+
 /* What was found for a module that is an ELF file. */
 typedef struct spc_located {
+    spc_module_def module;
     const char *path; /* As recorded. */
+
+    /* Held during a search for this module's files, so only those who want them wait. */
+    pthread_mutex_t lock;
+    spc_arena arena;
+    bool binary_was_sought;
+    atomic_bool debug_file_was_sought;
+    struct spc_located *next_in_bucket;
+
     spc_module_status status;
     spc_binary *binary; /* Or NULL. */
     /* The rest is set by spc_finder_debug_file(). */
-    bool debug_file_was_sought;
     spc_binary *debug_file;    /* Has DWARF, or at least symbols. It may be `binary`, or NULL. */
     const char *debug_problem; /* What was wrong with a file that may have been it, or NULL. */
 } spc_located;
@@ -25,16 +35,15 @@ struct spc_finder {
     const spc_input_origin *origin;
     const spc_recording_def *recording;
     spc_cache *cache, *own_cache;
+    struct spc_debuginfod *debuginfod; /* NULL without --debuginfod. */
 
-    pthread_mutex_t lock; /* Held during a search for a module's files. */
+    pthread_mutex_t lock; /* Guards the rest. No file is read under it. */
     SPC_VEC(spc_located *) modules;
-    spc_map module_of_binary;
+    spc_map module_index;
+    _Atomic(spc_located *) by_binary[1024]; /* Chains that may be read without the lock. */
+    SPC_VEC(spc_cached_file *) files;       /* Acquired from the cache. */
     spc_cached_file *vdso;
-    struct spc_debuginfod *debuginfod;
     spc_arena arena;
-
-    pthread_mutex_t files_lock;
-    SPC_VEC(spc_cached_file *) files; /* Acquired from the cache. */
 };
 
 typedef struct spc_search spc_search;
@@ -50,6 +59,7 @@ struct spc_search {
     spc_arena *arena; /* Receives the texts below. */
     spc_judge_fn *judge;
     void *context;
+    const char *alias; /* The recorded path of the binary that is sought, or NULL. */
 
     const char *found;
     const char *problem;    /* "PATH: why" for the first file that was of no use, or NULL. */
@@ -86,9 +96,10 @@ typedef enum spc_download {
     SPC_DOWNLOAD_DEBUG_FILE
 } spc_download;
 
-/* Tries the debuginfod servers, under --debuginfod. The finder's lock must be held. */
+/* Tries the debuginfod servers, under --debuginfod. */
 void spc_search_debuginfod(spc_search *search, const spc_build_id *id, spc_download what);
-void spc_debuginfod_destroy(struct spc_debuginfod *client);
+spc_error *spc_debuginfod_create(struct spc_debuginfod **out);
+void spc_debuginfod_destroy(struct spc_debuginfod *debuginfod);
 
 /* Ends a search and returns its fatal error. `status`, if given, receives the places tried. */
 spc_error *spc_search_finish(spc_search *search, spc_module_status *status);
@@ -103,14 +114,12 @@ spc_error *spc_search_open_binary(spc_search *search, const char *path, const st
 spc_error *spc_finder_locate(spc_finder *finder, uint32_t id, const spc_module_def *module,
                              spc_located **out);
 
-/* The work of that, and of the next. Both need the finder's lock. */
-spc_error *spc_search_binary(spc_finder *finder, const spc_module_def *module,
-                             spc_located *located);
+/* The work of that, and of the next. Both need the lock of `located`. */
+spc_error *spc_search_binary(spc_finder *finder, spc_located *located);
 spc_error *spc_search_debug_file(spc_finder *finder, spc_located *located);
 
 /* Completes `located`, which must have a binary. */
 spc_error *spc_finder_debug_file(spc_finder *finder, spc_located *located);
-spc_error *spc_finder_debug_file_of(spc_finder *finder, const spc_binary *binary, spc_binary **out);
 
 /* Gives the dwz file that a debug file needs, or NULL. */
 spc_error *spc_finder_supplement(spc_finder *finder, const spc_binary *debug_file,

@@ -33,6 +33,10 @@ const char *spc_warning_code(uint32_t index)
         SPC_WARN_MISSING_JIT_SYMBOLS,
         SPC_WARN_JIT_CLOCK,
         SPC_WARN_LARGE_OUTPUT,
+        SPC_WARN_STRIPPED_BINARY,
+        SPC_WARN_INTERPRETED_CODE,
+        SPC_WARN_DEBUGINFOD,
+        SPC_WARN_INCONCLUSIVE_COMPARISON,
     };
     return index < SPC_COUNT(codes) ? codes[index] : NULL;
 }

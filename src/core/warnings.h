@@ -26,14 +26,18 @@
 #define SPC_WARN_MISSING_BINARY "missing-binary"
 #define SPC_WARN_MISMATCHED_BINARY "mismatched-binary"
 #define SPC_WARN_UNVERIFIED_BINARY "unverified-binary"
+#define SPC_WARN_STRIPPED_BINARY "stripped-binary"
 #define SPC_WARN_BROKEN_BINARY "broken-binary"
 #define SPC_WARN_BROKEN_DEBUG_INFO "broken-debug-info"
 #define SPC_WARN_MISSING_KERNEL_SYMBOLS "missing-kernel-symbols"
 #define SPC_WARN_KERNEL_HIDDEN "kernel-addresses-hidden"
 #define SPC_WARN_MISSING_JIT_SYMBOLS "missing-jit-symbols"
+#define SPC_WARN_INTERPRETED_CODE "interpreted-code"
 #define SPC_WARN_JIT_CLOCK "jit-clock"
+#define SPC_WARN_DEBUGINFOD "debuginfod-unreachable"
 
 #define SPC_WARN_LARGE_OUTPUT "large-output"
+#define SPC_WARN_INCONCLUSIVE_COMPARISON "inconclusive-comparison"
 
 /* All zeros is an empty list. A warning does not move when more are added. */
 typedef struct spc_warnings {
