@@ -3,12 +3,6 @@ libinternal_la_SOURCES += \
 	src/export/destination.h \
 	src/export/encode/columns.c \
 	src/export/encode/columns.h \
-	src/export/encode/deflate_bits.c \
-	src/export/encode/deflate_bits.h \
-	src/export/encode/deflate_digits.c \
-	src/export/encode/deflate_digits.h \
-	src/export/encode/deflate_repeats.c \
-	src/export/encode/deflate_repeats.h \
 	src/export/encode/gzip.c \
 	src/export/encode/gzip.h \
 	src/export/encode/json.c \

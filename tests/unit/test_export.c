@@ -1,7 +1,6 @@
 #include "unit.h"
 
 #include "export/encode/columns.h"
-#include "export/encode/deflate_repeats.h"
 #include "export/encode/json.h"
 #include "export/encode/protobuf.h"
 
@@ -119,14 +118,14 @@ static bool are_equal(const spc_buffer *a, const spc_buffer *b)
     return a->size == b->size && (!a->size || memcmp(a->data, b->data, a->size) == 0);
 }
 
-/* Every byte value goes through each texture, in blocks of many sizes. */
+/* Makes blocks of many sizes. */
 static void gzip_in_parts(const spc_buffer *plain, unsigned jobs, spc_buffer *packed)
 {
     struct capture capture;
     start_capture(&capture, true, jobs);
     for (size_t done = 0, part = 0; done < plain->size; part++) {
         size_t size = SPC_MIN(part < 40 ? part : part * 9001, plain->size - done);
-        REQUIRE_OK(spc_sink_set_texture(&capture.sink, (spc_texture)(part % 3)));
+        REQUIRE_OK(spc_sink_flush(&capture.sink));
         REQUIRE_OK(spc_sink_write(&capture.sink, plain->data + done, size));
         done += size;
     }
@@ -166,47 +165,38 @@ UNIT_TEST(gzip_is_one_member_and_the_same_for_any_jobs)
     }
 }
 
-/* Returns how many times smaller the text has become. */
-static size_t gzip_as(const spc_buffer *plain, spc_texture texture)
+static spc_error *encode_numbered_part(void *context, spc_part *part)
 {
-    struct capture capture;
-    spc_buffer packed = {0};
-    start_capture(&capture, true, 1);
-    REQUIRE_OK(spc_sink_set_texture(&capture.sink, texture));
-    REQUIRE_OK(spc_sink_write(&capture.sink, plain->data, plain->size));
-    end_capture(&capture, &packed);
-    expect_one_member(&packed, plain);
-    size_t ratio = plain->size / SPC_MAX(packed.size, 1);
-    spc_buffer_free(&packed);
-    return ratio;
+    (void)context;
+    for (size_t i = 0; i < part->index * part->index * 40; i++)
+        spc_buffer_byte(&part->bytes, (uint8_t)part->index);
+    return NULL;
 }
 
-UNIT_TEST(repeats_of_every_length_and_distance_come_back)
+static spc_error *follow_with_comma(void *sink, spc_part *part)
 {
-    for (size_t distance = 1; distance < 40000; distance += 1 + distance / 5) {
-        spc_buffer plain = {0}, packed = {0};
-        for (size_t i = 0; i < distance; i++)
-            spc_buffer_byte(&plain, i < 200 ? (uint8_t)spc_hash_u64(i) : 0);
-        /* A changed byte ends a match, each time after another length. */
-        for (size_t i = 0, run = 700 + distance % 258; plain.size < 250000; i++) {
-            bool changes = i == run;
-            spc_buffer_byte(&plain, (uint8_t)(plain.data[plain.size - distance] + changes));
-            run += changes ? 2000 + run % 1001 : 0;
-        }
-        CU_ASSERT(distance > 2000 || spc_deflate_repeats(plain.data, plain.size, true, &packed));
-        CU_ASSERT(gzip_as(&plain, SPC_TEXTURE_ANY) >= 20);
-        spc_buffer_free(&plain);
-        spc_buffer_free(&packed);
+    (void)part;
+    return spc_sink_write(sink, ",", 1);
+}
+
+UNIT_TEST(parts_of_any_size_are_written_in_order)
+{
+    spc_part expected = {0};
+    for (; expected.index < 70; expected.index++) {
+        REQUIRE_OK(encode_numbered_part(NULL, &expected));
+        spc_buffer_byte(&expected.bytes, ',');
     }
-}
-
-UNIT_TEST(rising_decimals_come_back)
-{
-    spc_buffer plain = {0};
-    for (uint64_t i = 0, time = 0; i < 100000; i++, time += spc_hash_u64(i) % (i < 99 ? 9 : 40000))
-        spc_json_milliseconds(&plain, i % 5000 ? "," : ",,,,null,", time);
-    CU_ASSERT(gzip_as(&plain, SPC_TEXTURE_RISING) >= 2);
-    spc_buffer_free(&plain);
+    for (unsigned jobs = 1; jobs <= 64; jobs *= 8) {
+        struct capture capture;
+        spc_buffer written = {0};
+        start_capture(&capture, false, jobs);
+        spc_part_steps steps = {encode_numbered_part, follow_with_comma, &capture.sink};
+        REQUIRE_OK(spc_sink_write_parts(&capture.sink, expected.index, steps));
+        end_capture(&capture, &written);
+        CU_ASSERT(are_equal(&written, &expected.bytes));
+        spc_buffer_free(&written);
+    }
+    spc_buffer_free(&expected.bytes);
 }
 
 UNIT_TEST(phrases_are_spelled_out_between_plain_text)

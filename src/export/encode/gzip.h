@@ -7,23 +7,16 @@
 
 #include "spool/reader.h"
 
-/* What a block holds, which decides how it is best compressed. */
-typedef enum spc_texture {
-    SPC_TEXTURE_ANY,
-    SPC_TEXTURE_DIGITS, /* Numbers that seldom repeat, and commas. */
-    SPC_TEXTURE_RISING  /* Likewise, but in order, and with fractions. */
-} spc_texture;
-
 typedef struct spc_gzip spc_gzip;
 
 /* `write` is called only from within the calls below, on their thread. */
 spc_error *spc_gzip_create(unsigned jobs, spc_write_fn *write, void *context, spc_gzip **out);
 
 /* Takes the bytes of `block`, and leaves it empty. */
-spc_error *spc_gzip_add(spc_gzip *gzip, spc_buffer *block, spc_texture texture);
+spc_error *spc_gzip_add(spc_gzip *gzip, spc_buffer *block);
 
 /* Likewise for the last block, which may be empty, and ends the stream. */
-spc_error *spc_gzip_finish(spc_gzip *gzip, spc_buffer *block, spc_texture texture);
+spc_error *spc_gzip_finish(spc_gzip *gzip, spc_buffer *block);
 
 /* Accepts NULL. */
 void spc_gzip_destroy(spc_gzip *gzip);

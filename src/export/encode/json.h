@@ -19,18 +19,4 @@ void spc_json_milliseconds(spc_buffer *out, const char *lead, uint64_t nanosecon
 /* Appends `count` times the same value, with commas between. */
 spc_error *spc_json_repeat(spc_sink *sink, const char *value, uint64_t count);
 
-/* Below this, zlib takes no time to speak of. */
-#define SPC_JSON_MANY_NUMBERS 16384
-
-/* These two go around a list of numbers that seldom repeat, which has a faster compression. */
-static inline spc_error *spc_json_begin_numbers(spc_sink *sink, uint64_t count, spc_texture texture)
-{
-    return count < SPC_JSON_MANY_NUMBERS ? NULL : spc_sink_set_texture(sink, texture);
-}
-
-static inline spc_error *spc_json_end_numbers(spc_sink *sink)
-{
-    return spc_sink_set_texture(sink, SPC_TEXTURE_ANY);
-}
-
 #endif

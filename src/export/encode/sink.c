@@ -1,6 +1,7 @@
 #include "export/encode/sink.h"
 
 #include "base/file.h"
+#include "base/pipeline.h"
 
 static spc_error *write_out(void *context, const void *data, size_t size)
 {
@@ -15,28 +16,28 @@ spc_error *spc_sink_init(spc_sink *sink, int fd, bool compress, const spc_option
     return compress ? spc_gzip_create(options->jobs, write_out, sink, &sink->gzip) : NULL;
 }
 
-static spc_error *pass_on(spc_sink *sink, bool is_last)
+static spc_error *pass_on(spc_sink *sink, spc_buffer *bytes, bool is_last)
 {
-    SPC_TRY(spc_buffer_check(&sink->buffer));
+    SPC_TRY(spc_buffer_check(bytes));
     SPC_TRY(spc_check_cancel(sink->options));
-    size_t size = sink->buffer.size;
+    size_t size = bytes->size;
     sink->size += size;
     if (sink->gzip && is_last)
-        return spc_gzip_finish(sink->gzip, &sink->buffer, sink->texture);
+        return spc_gzip_finish(sink->gzip, bytes);
     if (sink->gzip && size)
-        return spc_gzip_add(sink->gzip, &sink->buffer, sink->texture);
-    sink->buffer.size = 0;
-    return write_out(sink, sink->buffer.data, size);
+        return spc_gzip_add(sink->gzip, bytes);
+    bytes->size = 0;
+    return write_out(sink, bytes->data, size);
 }
 
 spc_error *spc_sink_flush(spc_sink *sink)
 {
-    return pass_on(sink, false);
+    return pass_on(sink, &sink->buffer, false);
 }
 
 spc_error *spc_sink_finish(spc_sink *sink)
 {
-    return pass_on(sink, true);
+    return pass_on(sink, &sink->buffer, true);
 }
 
 spc_error *spc_sink_write(void *context, const void *data, size_t size)
@@ -52,12 +53,72 @@ spc_error *spc_sink_write(void *context, const void *data, size_t size)
     return NULL;
 }
 
-spc_error *spc_sink_set_texture(spc_sink *sink, spc_texture texture)
+spc_error *spc_sink_take(spc_sink *sink, spc_buffer *bytes)
 {
-    if (sink->gzip && texture != sink->texture)
+    SPC_TRY(spc_buffer_check(bytes));
+    if (bytes->size >= SPC_SINK_BLOCK_SIZE / 4) {
         SPC_TRY(spc_sink_flush(sink));
-    sink->texture = texture;
-    return NULL;
+        return pass_on(sink, bytes, false);
+    }
+    spc_error *error = spc_sink_write(sink, bytes->data, bytes->size);
+    bytes->size = 0;
+    return error;
+}
+
+struct part_writer {
+    spc_sink *sink;
+    spc_part_steps steps;
+    spc_part parts[SPC_MAX_PARTS];
+};
+
+static spc_error *encode_part(void *context, void *item, unsigned worker)
+{
+    const struct part_writer *writer = context;
+    spc_part *shared = item, part = *shared; /* A copy, since neighbours share a cache line. */
+    (void)worker;
+    spc_error *error = writer->steps.encode(writer->steps.context, &part);
+    *shared = part;
+    return error;
+}
+
+static spc_error *write_part(void *context, void *item)
+{
+    const struct part_writer *writer = context;
+    spc_part *part = item;
+    SPC_TRY(spc_check_cancel(writer->sink->options));
+    SPC_TRY(spc_sink_take(writer->sink, &part->bytes));
+    return writer->steps.follow ? writer->steps.follow(writer->steps.context, part) : NULL;
+}
+
+static spc_error *submit_parts(struct part_writer *writer, spc_pipeline *pipeline, size_t count,
+                               size_t depth)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (i >= depth)
+            SPC_TRY(spc_pipeline_collect(pipeline));
+        spc_part *part = &writer->parts[i % depth];
+        part->index = i;
+        part->slot = i % depth;
+        SPC_TRY(spc_pipeline_submit(pipeline, part));
+    }
+    return spc_pipeline_drain(pipeline);
+}
+
+spc_error *spc_sink_write_parts(spc_sink *sink, size_t count, spc_part_steps steps)
+{
+    if (!count)
+        return NULL;
+    struct part_writer writer = {sink, steps};
+    unsigned jobs = SPC_MIN(sink->options->jobs, SPC_MAX_PARTS / 2);
+    size_t depth = jobs == 1 ? 1 : SPC_MIN(2 * jobs + 1, SPC_MAX_PARTS);
+    spc_pipeline *pipeline;
+    SPC_TRY(spc_pipeline_create(jobs, depth, (spc_pipeline_steps){encode_part, write_part, &writer},
+                                &pipeline));
+    spc_error *error = submit_parts(&writer, pipeline, count, depth);
+    spc_pipeline_destroy(pipeline);
+    for (size_t i = 0; i < depth; i++)
+        spc_buffer_free(&writer.parts[i].bytes);
+    return error;
 }
 
 void spc_sink_free(spc_sink *sink)

@@ -15,7 +15,6 @@ typedef struct spc_sink {
     const spc_options *options;
     int fd;
     spc_gzip *gzip; /* Or NULL. */
-    spc_texture texture;
 } spc_sink;
 
 /* The descriptor stays the caller's. Whether this succeeds or not, free the sink. */
@@ -34,8 +33,27 @@ static inline spc_error *spc_sink_poll(spc_sink *sink)
 /* Appends bytes of any size. This is an spc_write_fn for a sink. */
 spc_error *spc_sink_write(void *context, const void *data, size_t size);
 
-/* Says what the following bytes are like. A change ends a block, so it suits long stretches. */
-spc_error *spc_sink_set_texture(spc_sink *sink, spc_texture texture);
+/* Writes a buffer's bytes without copying them if they are many, and leaves it empty. */
+spc_error *spc_sink_take(spc_sink *sink, spc_buffer *bytes);
+
+/* A part of an output that can be encoded without the parts before it. */
+typedef struct spc_part {
+    size_t index;
+    size_t slot; /* Indexes the encoder's scratch state: no two parts under way share it. */
+    spc_buffer bytes;
+} spc_part;
+
+#define SPC_MAX_PARTS 64
+
+typedef struct spc_part_steps {
+    spc_error *(*encode)(void *context, spc_part *part); /* On any thread. */
+    spc_error *(*follow)(void *context,
+                         spc_part *part); /* In order, once it is written; or NULL. */
+    void *context;
+} spc_part_steps;
+
+/* Encodes `count` parts in parallel, and writes them in order. */
+spc_error *spc_sink_write_parts(spc_sink *sink, size_t count, spc_part_steps steps);
 
 spc_error *spc_sink_finish(spc_sink *sink);
 

@@ -75,10 +75,9 @@ spc_error *spc_firefox_write_stacks(const spc_firefox *profile)
     spc_buffer *out = &profile->sink->buffer;
     spc_json_integer(out, "\"stackTable\":{\"length\":", profile->stack_count);
     spc_buffer_text(out, ",\"frame\":");
-    SPC_TRY(spc_json_begin_numbers(profile->sink, profile->stack_count, SPC_TEXTURE_DIGITS));
     SPC_TRY(write_column(profile, false));
     spc_buffer_text(out, ",\"prefix\":");
     SPC_TRY(write_column(profile, true));
     spc_buffer_byte(out, '}');
-    return spc_json_end_numbers(profile->sink);
+    return NULL;
 }

@@ -109,10 +109,7 @@ static spc_error *write_samples(spc_firefox *profile, const spc_track *track)
     bool is_off_cpu = profile->view->model->events.items[track->event].kind == SPC_EVENT_OFF_CPU;
     spc_json_integer(out, ",\"samples\":{\"length\":", (int64_t)track->samples);
     spc_json_string(out, ",\"weightType\":", is_off_cpu ? "tracing-ms" : "samples");
-    if (profile->stack_count >= SPC_JSON_MANY_NUMBERS)
-        SPC_TRY(spc_json_begin_numbers(profile->sink, track->samples, SPC_TEXTURE_DIGITS));
     SPC_TRY(write_column(profile, "stack", first + SPC_SAMPLE_STACK, "", 0));
-    SPC_TRY(spc_json_end_numbers(profile->sink));
     SPC_TRY(write_column(profile, "timeDeltas", first + SPC_SAMPLE_TIME, "", 0));
     if (track->leading_ones == track->samples && !is_off_cpu)
         spc_buffer_text(out, ",\"weight\":null");
@@ -136,13 +133,10 @@ static spc_error *write_markers(spc_firefox *profile, const spc_track *track)
     };
     spc_json_integer(&profile->sink->buffer, ",\"markers\":{\"length\":", (int64_t)track->markers);
     for (uint32_t i = 0; i < SPC_MARKER_COLUMNS; i++) {
-        if (i == SPC_MARKER_START)
-            SPC_TRY(spc_json_begin_numbers(profile->sink, track->markers, SPC_TEXTURE_RISING));
         const char *leading = columns[i][1];
         SPC_TRY(write_column(profile, columns[i][0],
                              track->markers ? track->marker_columns + i : SPC_NONE, leading,
                              *leading ? track->leading_hits : 0));
-        SPC_TRY(spc_json_end_numbers(profile->sink));
     }
     SPC_TRY(write_column(profile, "category", SPC_NONE, "0", track->markers));
     spc_buffer_byte(&profile->sink->buffer, '}');
