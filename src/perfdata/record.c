@@ -148,7 +148,8 @@ bool spc_counters_next(const spc_attr *attr, spc_cursor *counters, uint64_t *id,
 static void read_branches(spc_cursor *body, const spc_attr *attr, spc_perf_sample *sample)
 {
     uint64_t count = spc_cursor_u64(body);
-    word_if(body, attr->branch_sample_type & SPC_BRANCH_HW_INDEX);
+    if (attr->branch_sample_type & SPC_BRANCH_HW_INDEX)
+        sample->branch_index = spc_cursor_u64(body);
     sample->branches = spc_cursor_take_array(body, count, SPC_BRANCH_ENTRY_SIZE);
     if (attr->has_branch_counters)
         spc_cursor_take_array(body, count, 8);
@@ -209,6 +210,7 @@ bool spc_sample_decode(const spc_attr *attr, spc_record *record)
     sample->register_abi = SPC_REGS_ABI_NONE;
     sample->stack_is_full = false;
     sample->cgroup = 0;
+    sample->branch_index = UINT64_MAX;
 
     spc_cursor_bytes(&body, SPC_PERF_HEADER_SIZE + (fields & SPC_SAMPLE_IDENTIFIER ? 8 : 0));
     sample->ip = word_if(&body, fields & SPC_SAMPLE_IP);

@@ -52,6 +52,7 @@ typedef struct spc_perf_sample {
     spc_cursor chain;
     spc_cursor raw;
     spc_cursor branches;
+    uint64_t branch_index; /* Where the newest branch stood in the LBR ring, or UINT64_MAX. */
     uint64_t register_abi;
     spc_cursor registers;
     spc_cursor stack; /* The valid part of the copy. */

@@ -221,9 +221,14 @@ spc_error *spc_session_end_round(spc_session *session)
     return spc_session_release(session, limit);
 }
 
+spc_error *spc_session_release_all(spc_session *session)
+{
+    return spc_sorter_release(&session->sorter, UINT64_MAX);
+}
+
 spc_error *spc_session_finish(spc_session *session)
 {
-    SPC_TRY(spc_sorter_release(&session->sorter, UINT64_MAX));
+    SPC_TRY(spc_session_release_all(session));
     if (session->has_aux_data)
         spc_log(session->options, SPC_LOG_NOTE,
                 "its AUX trace data (Intel PT or the like) was skipped; to convert that too, make "

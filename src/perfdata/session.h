@@ -84,6 +84,9 @@ spc_error *spc_session_release(spc_session *session, uint64_t limit);
 uint64_t spc_session_overwritten_until(const spc_session *session);
 
 /* Delivers all that is left. */
+spc_error *spc_session_release_all(spc_session *session);
+
+/* Does that too, and reports what was skipped. */
 spc_error *spc_session_finish(spc_session *session);
 
 #endif
