@@ -1,7 +1,6 @@
 /* The public importer, for records from this machine's kernel. */
 #include "api/open.h"
 #include "binaries/host.h"
-#include "import/machine/mappings.h"
 #include "perfdata/framer.h"
 
 #include <spconvert/importer.h>
@@ -37,16 +36,16 @@ static spc_error *describe_machine(spc_features *features)
 /* No ring buffer reports the kernel's own mapping: perf makes that record up, and so does this. */
 static spc_error *map_running_kernel(spc_import *import)
 {
-    spc_record record = {.mmap = {.pid = -1}};
-    const char *symbol = spc_host_kernel_start(&record.mmap.start);
+    spc_perf_mmap mmap = {.pid = -1};
+    const char *symbol = spc_host_kernel_start(&mmap.start);
     if (!symbol)
         return NULL;
     char path[32];
     snprintf(path, sizeof path, "[kernel.kallsyms]%s", symbol);
-    record.mmap.path = (spc_text){path, strlen(path)};
-    record.mmap.offset = record.mmap.start;
-    spc_host_kernel_build_id(&record.mmap.build_id);
-    return spc_mappings_on_mmap(import, &record);
+    mmap.path = (spc_text){path, strlen(path)};
+    mmap.offset = mmap.start;
+    spc_host_kernel_build_id(&mmap.build_id);
+    return spc_import_map_kernel(import, &mmap);
 }
 
 static spc_error *init(spc_importer *importer, const spc_options *options)
@@ -104,6 +103,12 @@ static spc_error *end_on_error(spc_importer *importer, spc_error *error)
     return error;
 }
 
+/* No worker may run on between calls, since it could call the application's callbacks. */
+static spc_error *end_call(spc_importer *importer, spc_error *error, bool is_idle)
+{
+    return end_on_error(importer, error ? error : spc_import_pause(importer->import, is_idle));
+}
+
 static spc_error *add_event(spc_session *session, spc_cursor fields, const char *name,
                             spc_cursor ids)
 {
@@ -153,13 +158,13 @@ static spc_error *add_record(spc_importer *importer, const void *record, size_t 
 spc_error *spc_importer_add_record(spc_importer *importer, const void *record, size_t size)
 {
     SPC_TRY(check_usable(importer));
-    return end_on_error(importer, add_record(importer, record, size));
+    return end_call(importer, add_record(importer, record, size), false);
 }
 
 spc_error *spc_importer_end_round(spc_importer *importer)
 {
     SPC_TRY(check_usable(importer));
-    return end_on_error(importer, spc_session_end_round(spc_import_session(importer->import)));
+    return end_call(importer, spc_session_end_round(spc_import_session(importer->import)), true);
 }
 
 spc_error *spc_importer_finish(spc_importer *importer, spc_spool **out)

@@ -9,29 +9,43 @@ libinternal_la_SOURCES += \
 	src/import/machine/jit.h \
 	src/import/machine/mappings.c \
 	src/import/machine/mappings.h \
-	src/import/machine/modules.c \
-	src/import/machine/modules.h \
+	src/import/machine/objects.c \
+	src/import/machine/objects.h \
 	src/import/machine/space.c \
 	src/import/machine/space.h \
 	src/import/machine/threads.c \
 	src/import/machine/threads.h \
+	src/import/replay.h \
 	src/import/samples.c \
 	src/import/samples.h \
 	src/import/sched/bpf_off_cpu.c \
+	src/import/sched/bpf_off_cpu.h \
 	src/import/sched/losses.c \
 	src/import/sched/losses.h \
 	src/import/sched/schedule.c \
 	src/import/sched/schedule.h \
 	src/import/sched/switches.c \
 	src/import/sched/switches.h \
-	src/import/stacks/chains.c \
-	src/import/stacks/chains.h \
-	src/import/stacks/deferred.c \
-	src/import/stacks/deferred.h \
+	src/import/stacks/builder.c \
+	src/import/stacks/builder.h \
+	src/import/stacks/chain.c \
+	src/import/stacks/chain.h \
+	src/import/stacks/known_chains.c \
+	src/import/stacks/known_chains.h \
 	src/import/stacks/sites.c \
 	src/import/stacks/sites.h \
-	src/import/stacks/stacks.c \
-	src/import/stacks/stacks.h \
-	src/import/state.h \
+	src/import/stacks/table.c \
+	src/import/stacks/table.h \
+	src/import/stitch/walks.c \
+	src/import/stitch/walks.h \
+	src/import/timeline/batch.h \
+	src/import/timeline/flow.c \
+	src/import/timeline/flow.h \
+	src/import/timeline/lane.c \
+	src/import/timeline/lane.h \
+	src/import/timeline/merge.c \
+	src/import/timeline/steps.c \
+	src/import/timeline/timeline.c \
+	src/import/timeline/timeline.h \
 	src/import/tracepoints.c \
 	src/import/tracepoints.h

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "import/event_names.h"
+#include "import/timeline/timeline.h"
 #include "import/tracepoints.h"
 
 #define OFF_CPU_NAME "off-cpu"
@@ -49,22 +50,26 @@ static void assign_role(struct draft *draft)
     }
 }
 
-static spc_error *prepare(spc_import *import, struct draft *draft)
+static spc_error *prepare(spc_events *events, struct draft *draft)
 {
     const spc_attr *attr = draft->attr;
-    const spc_features *features = &import->session.features;
+    const spc_features *features = &events->replay->session.features;
     const char *machine = features->recording.architecture;
-    *draft->source = (spc_source){.id = SPC_NONE,
+    *draft->source = (spc_source){.attr = *attr,
+                                  .big_endian = events->replay->session.big_endian,
+                                  .id = SPC_NONE,
+                                  .branch_limit = features->branch_depth,
                                   .stack_method = stack_method(attr),
                                   .arch_32 = spc_arch_find(machine, attr->user_register_mask, 4),
                                   .arch_64 = spc_arch_find(machine, attr->user_register_mask, 8),
                                   .tracepoint = spc_tracing_find(&features->tracing, attr)};
-    SPC_TRY(spc_event_name_of(attr, draft->source->tracepoint, &import->arena, &draft->name));
+    SPC_TRY(
+        spc_event_name_of(attr, draft->source->tracepoint, &events->replay->arena, &draft->name));
     assign_role(draft);
     if (attr->type != SPC_TYPE_TRACEPOINT || draft->source->tracepoint ||
         !(attr->sample_type & SPC_SAMPLE_RAW))
         return NULL;
-    return spc_warn(&import->session.warnings, SPC_WARN_TRACEPOINT_FORMAT,
+    return spc_warn(&events->replay->session.warnings, SPC_WARN_TRACEPOINT_FORMAT,
                     "it lacks the format of a tracepoint, so those hits have no fields; record "
                     "again where perf can read tracefs, and let it finish");
 }
@@ -87,7 +92,7 @@ static struct draft *find_leader(struct draft *drafts, struct draft *draft)
 }
 
 /* Gives the plainest name that tells an event from the others. */
-static spc_error *choose_name(spc_import *import, const struct draft *drafts, size_t count,
+static spc_error *choose_name(spc_events *events, const struct draft *drafts, size_t count,
                               const struct draft *draft, const char **out)
 {
     const spc_event_name *name = &draft->name;
@@ -101,15 +106,15 @@ static spc_error *choose_name(spc_import *import, const struct draft *drafts, si
     }
     const char *first = shares_modifiers ? name->full : name->base;
     if (shares_base && !shares_modifiers && *name->modifiers)
-        first = spc_arena_printf(&import->arena, "%s:%s", name->base, name->modifiers);
+        first = spc_arena_printf(&events->replay->arena, "%s:%s", name->base, name->modifiers);
     *out = first;
     for (unsigned number = 2; *out; number++) {
         size_t length = strlen(*out);
         uint32_t id;
-        if (spc_strings_find(&import->event_names, *out, length) == SPC_NONE &&
+        if (spc_strings_find(&events->names, *out, length) == SPC_NONE &&
             strcmp(*out, OFF_CPU_NAME) != 0)
-            return spc_strings_intern(&import->event_names, *out, length, &id);
-        *out = spc_arena_printf(&import->arena, "%s#%u", first,
+            return spc_strings_intern(&events->names, *out, length, &id);
+        *out = spc_arena_printf(&events->replay->arena, "%s#%u", first,
                                 SPC_MAX(number, (unsigned)(draft - drafts) + 1));
     }
     return spc_no_memory();
@@ -134,19 +139,22 @@ static uint32_t event_flags(const struct draft *draft)
 }
 
 /* With switch records as well, perf's own off-CPU event would count the same time again. */
-static bool is_the_off_cpu_event(const spc_import *import, const struct draft *draft)
+static bool is_the_off_cpu_event(const spc_events *events, const struct draft *draft)
 {
-    SPC_VEC_EACH (attr, &import->session.attrs.list)
+    SPC_VEC_EACH (attr, &events->replay->session.attrs.list)
         if (attr->context_switch)
             return false;
-    return draft->source->role == SPC_ROLE_BPF_OFF_CPU && import->off_cpu_source == SPC_NONE;
+    return draft->source->role == SPC_ROLE_BPF_OFF_CPU && events->off_cpu_source == SPC_NONE;
 }
 
-static spc_error *write_event(spc_import *import, struct draft *draft, const char *name)
+static spc_error *define_event(spc_events *events, struct draft *draft, const char *name)
 {
     const spc_attr *attr = draft->attr;
     const spc_tracepoint *tracepoint = draft->source->tracepoint;
-    spc_field_def fields[SPC_MAX_FIELDS];
+    const uint32_t field_count = tracepoint ? tracepoint->field_count : 0;
+    spc_field_def *fields = spc_arena_alloc(&events->replay->arena, field_count, sizeof *fields);
+    if (!fields)
+        return spc_no_memory();
     spc_event_def event = {.name = name ? name : OFF_CPU_NAME,
                            .kind = name ? SPC_EVENT_SAMPLED : SPC_EVENT_OFF_CPU,
                            .flags = event_flags(draft),
@@ -155,64 +163,80 @@ static spc_error *write_event(spc_import *import, struct draft *draft, const cha
                            .stack_method = draft->source->stack_method,
                            .stack_copy_size = attr->stack_copy_size,
                            .fields = fields,
-                           .field_count = tracepoint ? tracepoint->field_count : 0};
+                           .field_count = field_count};
     if (attr->type == SPC_TYPE_TRACEPOINT)
         event.kind = SPC_EVENT_TRACEPOINT;
     for (uint32_t i = 0; i < event.field_count; i++)
         fields[i] = (spc_field_def){tracepoint->fields[i].name,
                                     spc_tracepoint_field_type(&tracepoint->fields[i])};
-    return spc_write_event(import->writer, &event, &draft->event);
+    return spc_timeline_define_event(events->timeline, &event, &draft->event);
 }
 
-static spc_error *write_drafts(spc_import *import, struct draft *drafts, size_t count)
+static spc_error *define_drafts(spc_events *events, struct draft *drafts, size_t count)
 {
     for (struct draft *draft = drafts; draft < drafts + count; draft++) {
         if (draft->source->role == SPC_ROLE_NONE)
             continue;
-        bool is_off_cpu = is_the_off_cpu_event(import, draft);
+        bool is_off_cpu = is_the_off_cpu_event(events, draft);
         const char *name = NULL;
         if (draft->leader == draft && !is_off_cpu)
-            SPC_TRY(choose_name(import, drafts, count, draft, &name));
+            SPC_TRY(choose_name(events, drafts, count, draft, &name));
         if (draft->leader == draft)
-            SPC_TRY(write_event(import, draft, name));
-        SPC_TRY(spc_write_source(import->writer,
-                                 &(spc_source_def){draft->leader->event, draft->name.full},
-                                 &draft->source->id));
+            SPC_TRY(define_event(events, draft, name));
+        SPC_TRY(spc_timeline_define_source(
+            events->timeline, &(spc_source_def){draft->leader->event, draft->name.full},
+            &draft->source->id));
         if (is_off_cpu)
-            import->off_cpu_source = draft->source->id;
+            events->off_cpu_source = draft->source->id;
     }
     return NULL;
 }
 
-spc_error *spc_events_define(spc_import *import)
+spc_error *spc_events_define(spc_events *events)
 {
-    const size_t first = import->sources.count, count = import->session.attrs.list.count - first;
-    struct draft *drafts = spc_arena_alloc(&import->arena, count, sizeof *drafts);
-    if (!drafts)
+    const size_t first = events->sources.count,
+                 count = events->replay->session.attrs.list.count - first;
+    struct draft *drafts = spc_arena_alloc(&events->replay->arena, count, sizeof *drafts);
+    spc_source *sources = spc_arena_alloc(&events->replay->arena, count, sizeof *sources);
+    if (!drafts || !sources)
         return spc_no_memory();
-    SPC_TRY(SPC_VEC_RESIZE(&import->sources, first + count));
     for (size_t i = 0; i < count; i++) {
         struct draft *draft = &drafts[i];
-        draft->attr = &import->session.attrs.list.items[first + i];
-        draft->source = &import->sources.items[first + i];
-        SPC_TRY(prepare(import, draft));
+        draft->attr = &events->replay->session.attrs.list.items[first + i];
+        draft->source = &sources[i];
+        SPC_TRY(SPC_VEC_PUSH(&events->sources, draft->source));
+        SPC_TRY(prepare(events, draft));
         bool is_plain = draft->source->role == SPC_ROLE_PLAIN;
         if (!is_plain)
             draft->name.core_type = "";
         draft->leader = find_leader(drafts, draft);
     }
-    return write_drafts(import, drafts, count);
+    return define_drafts(events, drafts, count);
 }
 
-spc_error *spc_events_off_cpu_source(spc_import *import, uint32_t *source)
+const spc_source *spc_events_find_role(const spc_events *events, spc_role role)
 {
-    if (import->off_cpu_source == SPC_NONE) {
+    SPC_VEC_EACH (source, &events->sources)
+        if ((*source)->role == role)
+            return *source;
+    return NULL;
+}
+
+spc_error *spc_events_off_cpu_source(spc_events *events, uint32_t *source)
+{
+    if (events->off_cpu_source == SPC_NONE) {
         spc_event_def event = {
             .name = OFF_CPU_NAME, .kind = SPC_EVENT_OFF_CPU, .flags = SPC_EVENT_IN_NANOSECONDS};
         spc_source_def def = {0};
-        SPC_TRY(spc_write_event(import->writer, &event, &def.event));
-        SPC_TRY(spc_write_source(import->writer, &def, &import->off_cpu_source));
+        SPC_TRY(spc_timeline_define_event(events->timeline, &event, &def.event));
+        SPC_TRY(spc_timeline_define_source(events->timeline, &def, &events->off_cpu_source));
     }
-    *source = import->off_cpu_source;
+    *source = events->off_cpu_source;
     return NULL;
+}
+
+void spc_events_free(spc_events *events)
+{
+    SPC_VEC_FREE(&events->sources);
+    spc_strings_free(&events->names);
 }

@@ -1,27 +1,40 @@
+/* Owns the importer's parts, and hands each record to the one that it concerns. */
 #include "import/import.h"
 
-#include "import/events.h"
-#include "import/machine/jit.h"
-#include "import/machine/mappings.h"
-#include "import/machine/threads.h"
 #include "import/samples.h"
 #include "import/sched/losses.h"
 #include "import/sched/switches.h"
-#include "import/stacks/deferred.h"
-#include "import/stacks/stacks.h"
 
 enum {
     RECORDS_BETWEEN_POLLS = 4096,
     UNTIMED_SPACING = 1000000
 };
 
-static spc_error *write_recording(spc_import *import)
+struct spc_import {
+    spc_replay replay;
+    /* The finder's copy, which changes only while no worker is running. */
+    spc_recording_def settled_recording;
+    unsigned records_since_poll;
+
+    spc_events events;
+    spc_mappings mappings;
+    spc_threads threads;
+    spc_scheduler scheduler;
+    spc_losses losses;
+    spc_sampling sampling;
+    spc_timeline *timeline;
+};
+
+/* No worker may be running. */
+static spc_error *define_recording(spc_import *import)
 {
-    spc_recording_def *recording = spc_import_recording(import);
-    recording->end_time = import->now;
-    recording->flags |= (import->is_timed ? SPC_RECORDING_TIMED : 0U) |
-                        (import->session.big_endian ? SPC_RECORDING_BIG_ENDIAN : 0U);
-    return spc_write_recording(import->writer, recording);
+    spc_replay *replay = &import->replay;
+    spc_recording_def *recording = spc_replay_recording(replay);
+    recording->end_time = replay->now;
+    recording->flags |= (replay->is_timed ? SPC_RECORDING_TIMED : 0U) |
+                        (replay->session.big_endian ? SPC_RECORDING_BIG_ENDIAN : 0U);
+    import->settled_recording = *recording;
+    return spc_timeline_define_recording(import->timeline, recording);
 }
 
 static bool has_timed_samples(const spc_attrs *attrs)
@@ -33,57 +46,91 @@ static bool has_timed_samples(const spc_attrs *attrs)
     return false;
 }
 
+/* Buffers that overwrite themselves drop mappings too, and with -C some are made unseen. */
+static bool may_lack_mappings(const spc_session *session)
+{
+    SPC_VEC_EACH (attr, &session->attrs.list)
+        if (attr->write_backward)
+            return true;
+    return session->features.names_some_cpus;
+}
+
 /* A pipe describes its events among its first records, so this waits until they are needed. */
 static spc_error *begin(spc_import *import)
 {
-    bool is_first = import->sources.count == 0;
-    SPC_TRY(spc_events_define(import));
+    bool is_first = import->events.sources.count == 0;
+    SPC_TRY(spc_timeline_settle(import->timeline));
+    SPC_TRY(spc_events_define(&import->events));
     if (is_first)
-        spc_switches_choose_source(import);
-    return write_recording(import);
+        spc_switches_choose_source(&import->scheduler);
+    import->mappings.may_lack_records = may_lack_mappings(&import->replay.session);
+    return define_recording(import);
 }
 
+/*
+ * Mappings do not count towards the recording's span: `perf inject --jit` adds one for all the code
+ * that a runtime has compiled, at its own time, also before perf attached and after it left.
+ */
 static spc_error *advance(spc_import *import, const spc_record *record)
 {
+    spc_replay *replay = &import->replay;
+    const uint32_t type = record->header.type;
     uint64_t time = record->time;
-    if (!import->is_timed)
-        time = record->header.type == SPC_PERF_SAMPLE ? import->now + UNTIMED_SPACING : 0;
-    if (!spc_time_is_real(time))
+    if (!replay->is_timed)
+        time = type == SPC_PERF_SAMPLE ? replay->now + UNTIMED_SPACING : 0;
+    if (!spc_time_is_real(time) || type == SPC_PERF_MMAP || type == SPC_PERF_MMAP2)
         return NULL;
-    spc_recording_def *recording = spc_import_recording(import);
+    spc_recording_def *recording = spc_replay_recording(replay);
     if (SPC_UNLIKELY(time < recording->start_time || !recording->start_time))
         recording->start_time = time;
-    import->now = SPC_MAX(import->now, time);
-    return SPC_UNLIKELY(import->losses.count) ? spc_losses_catch_up(import) : NULL;
+    replay->now = SPC_MAX(replay->now, time);
+    return SPC_UNLIKELY(import->losses.foreseen.count) ? spc_losses_catch_up(&import->losses)
+                                                       : NULL;
+}
+
+static spc_error *on_mmap(spc_import *import, const spc_record *record)
+{
+    const spc_perf_mmap *mmap = &record->mmap;
+    const spc_mode mode = spc_record_mode(record);
+    if (mode == SPC_MODE_KERNEL || (mode == SPC_MODE_UNKNOWN && mmap->pid == -1))
+        return spc_import_map_kernel(import, mmap);
+    if ((mode != SPC_MODE_USER && mode != SPC_MODE_UNKNOWN) || mmap->size == 0 || mmap->pid <= 0)
+        return NULL;
+    spc_process *process;
+    SPC_TRY(spc_threads_get_process(&import->threads, mmap->pid, &process));
+    return spc_mappings_map_user(&import->mappings, process->image, record);
 }
 
 static spc_error *dispatch(spc_import *import, const spc_record *record)
 {
     switch (record->header.type) {
     case SPC_PERF_SAMPLE:
-        return spc_samples_on_record(import, record);
+        return spc_sampling_on_sample(&import->sampling, record);
     case SPC_PERF_SWITCH:
     case SPC_PERF_SWITCH_CPU_WIDE:
-        return spc_switches_on_record(import, record);
+        return spc_switches_on_record(&import->scheduler, record);
     case SPC_PERF_CALLCHAIN_DEFERRED:
-        return spc_deferred_on_chain(import, record);
+        return spc_sampling_on_deferred_chain(&import->sampling, record);
     case SPC_PERF_MMAP:
     case SPC_PERF_MMAP2:
-        return spc_mappings_on_mmap(import, record);
+        return on_mmap(import, record);
     case SPC_PERF_KSYMBOL:
-        return spc_mappings_on_ksymbol(import, record);
+        return spc_mappings_on_ksymbol(&import->mappings, &record->ksymbol);
     case SPC_PERF_COMM:
-        return spc_threads_on_comm(import, record);
+        return spc_threads_on_comm(&import->threads, record);
     case SPC_PERF_FORK:
-        return spc_threads_on_fork(import, record);
+        return spc_threads_on_fork(&import->threads, record);
     case SPC_PERF_EXIT:
-        return spc_threads_on_exit(import, record);
+        return spc_threads_on_exit(&import->threads, record);
+    case SPC_PERF_CGROUP:
+        return spc_threads_on_cgroup(&import->threads, record);
     case SPC_PERF_LOST:
     case SPC_PERF_LOST_SAMPLES:
-        return spc_losses_on_record(import, record);
+        return spc_losses_on_record(&import->losses, record);
     case SPC_PERF_THROTTLE:
     case SPC_PERF_UNTHROTTLE:
-        return spc_losses_on_throttle(import, record);
+        return spc_losses_on_throttle(&import->losses, record,
+                                      import->events.sources.items[record->attr]);
     default:
         return NULL;
     }
@@ -99,25 +146,40 @@ static bool needs_events(const spc_record *record)
 static spc_error *on_record(void *context, const spc_record *record)
 {
     spc_import *import = context;
-    const bool has_new_events = import->sources.count < import->session.attrs.list.count;
-    if (SPC_UNLIKELY(import->sources.count == 0))
-        import->is_timed = has_timed_samples(&import->session.attrs);
+    const spc_attrs *attrs = &import->replay.session.attrs;
+    if (SPC_UNLIKELY(import->events.sources.count == 0))
+        import->replay.is_timed = has_timed_samples(attrs);
     SPC_TRY(advance(import, record));
-    if (SPC_UNLIKELY(has_new_events) && needs_events(record))
+    if (SPC_UNLIKELY(import->events.sources.count < attrs->list.count) && needs_events(record))
         SPC_TRY(begin(import));
     if (SPC_UNLIKELY(++import->records_since_poll == RECORDS_BETWEEN_POLLS)) {
         import->records_since_poll = 0;
-        SPC_TRY(spc_check_cancel(import->options));
+        SPC_TRY(spc_check_cancel(import->replay.options));
     }
     return dispatch(import, record);
 }
 
+static spc_error *on_loss(void *context, uint64_t start, uint64_t end, uint32_t cpu, uint64_t count)
+{
+    spc_import *import = context;
+    return spc_losses_foresee(&import->losses, (spc_loss){start, end, count, cpu});
+}
+
 static spc_error *init(spc_import *import, const spc_input_origin *origin, spc_store *store)
 {
-    SPC_TRY(spc_writer_create(store, &import->writer));
+    spc_replay *replay = &import->replay;
+    import->settled_recording = spc_blank_recording();
     SPC_TRY(
-        spc_finder_create(import->options, origin, spc_import_recording(import), &import->finder));
-    return spc_stacks_init(import);
+        spc_finder_create(replay->options, origin, &import->settled_recording, &replay->finder));
+    spc_mappings_init(&import->mappings, replay);
+    SPC_TRY(spc_timeline_create(replay, &import->mappings, store, &import->timeline));
+    import->events = (spc_events){replay, import->timeline, .off_cpu_source = SPC_NONE};
+    import->threads =
+        (spc_threads){replay, &import->mappings, &import->scheduler, import->timeline};
+    import->scheduler = (spc_scheduler){replay, &import->events, &import->threads};
+    import->losses = (spc_losses){replay, &import->scheduler, &import->mappings, import->timeline};
+    import->sampling = (spc_sampling){&import->threads, &import->events};
+    return NULL;
 }
 
 spc_error *spc_import_create(const spc_options *options, const spc_input_origin *origin,
@@ -126,10 +188,9 @@ spc_error *spc_import_create(const spc_options *options, const spc_input_origin 
     spc_import *import = calloc(1, sizeof *import);
     if (!import)
         return spc_no_memory();
-    import->options = options;
-    import->off_cpu_source = SPC_NONE;
-    spc_session_init(&import->session, options,
-                     (spc_consumer){on_record, spc_losses_foresee, import});
+    import->replay.options = options;
+    spc_session_init(&import->replay.session, options, (spc_consumer){on_record, on_loss, import});
+    import->replay.session.defers_decoding = true;
     spc_error *error = init(import, origin, store);
     if (error)
         spc_import_destroy(import);
@@ -141,28 +202,16 @@ spc_error *spc_import_create(const spc_options *options, const spc_input_origin 
 /* Frees what only reading needs. It may be called twice. */
 static void free_working_memory(spc_import *import)
 {
-    spc_sorter_free(&import->session.sorter);
-    spc_block_pool_free(&import->session.pool);
-    spc_writer_destroy(import->writer);
-    import->writer = NULL;
-    spc_threads_free(import);
-    spc_stacks_free(import);
-    SPC_VEC_EACH (jit, &import->jits)
-        spc_jit_release(*jit);
-    SPC_VEC_FREE(&import->jits);
-    SPC_VEC_FREE(&import->sources);
-    SPC_VEC_FREE(&import->objects);
-    SPC_VEC_FREE(&import->counters);
-    SPC_VEC_FREE(&import->losses);
-    SPC_VEC_FREE(&import->throttles);
-    spc_strings_free(&import->event_names);
-    spc_map_free(&import->object_index);
-    spc_map_free(&import->anonymous_modules);
-    spc_map_free(&import->counter_index);
-    spc_map_free(&import->threads_by_kernel_id);
-    spc_map_free(&import->throttle_index);
-    spc_buffer_free(&import->fields);
-    spc_arena_free(&import->spaces.arena);
+    spc_timeline_destroy(import->timeline);
+    import->timeline = NULL;
+    spc_sorter_free(&import->replay.session.sorter);
+    spc_block_pool_free(&import->replay.session.pool);
+    spc_sampling_free(&import->sampling);
+    spc_losses_free(&import->losses);
+    spc_map_free(&import->scheduler.threads_by_kernel_id);
+    spc_threads_free(&import->threads);
+    spc_mappings_free(&import->mappings);
+    spc_events_free(&import->events);
 }
 
 void spc_import_destroy(spc_import *import)
@@ -170,25 +219,48 @@ void spc_import_destroy(spc_import *import)
     if (!import)
         return;
     free_working_memory(import);
-    spc_finder_destroy(import->finder);
-    spc_session_free(&import->session);
-    spc_arena_free(&import->arena);
+    spc_finder_destroy(import->replay.finder);
+    spc_session_free(&import->replay.session);
+    spc_arena_free(&import->replay.arena);
     free(import);
 }
 
 spc_session *spc_import_session(spc_import *import)
 {
-    return &import->session;
+    return &import->replay.session;
 }
 
 spc_finder *spc_import_finder(const spc_import *import)
 {
-    return import->finder;
+    return import->replay.finder;
+}
+
+spc_error *spc_import_map_kernel(spc_import *import, const spc_perf_mmap *mmap)
+{
+    return spc_mappings_map_kernel(&import->mappings, mmap);
+}
+
+spc_error *spc_import_pause(spc_import *import, bool is_idle)
+{
+    return is_idle ? spc_timeline_settle(import->timeline) : spc_timeline_pause(import->timeline);
+}
+
+/* Whether perf was attached to threads, and none of them did anything that it records. */
+static bool saw_only_waiting(const spc_import *import)
+{
+    const spc_session *session = &import->replay.session;
+    bool follows_cpu_time = false;
+    SPC_VEC_EACH (attr, &session->attrs.list) {
+        if (attr->enable_on_exec)
+            return false;
+        follows_cpu_time |= attr->context_switch || spc_attr_follows_cpu_time(attr);
+    }
+    return follows_cpu_time && session->features.watched_tids.count && !import->replay.now;
 }
 
 static spc_error *explain_emptiness(const spc_import *import)
 {
-    const spc_session *session = &import->session;
+    const spc_session *session = &import->replay.session;
     if (session->features.is_stat)
         return spc_fail(SPC_ERROR_EMPTY, "it is the output of perf stat record, which holds counts "
                                          "but no samples; record with perf record -g");
@@ -203,25 +275,53 @@ static spc_error *explain_emptiness(const spc_import *import)
         return spc_fail(SPC_ERROR_EMPTY,
                         "it holds only AUX trace data (Intel PT or the like); make "
                         "samples of that with perf inject --itrace");
+    if (saw_only_waiting(import))
+        return spc_fail(
+            SPC_ERROR_EMPTY,
+            "it holds no samples, since none of the threads that perf attached to (%zu) "
+            "was seen to run: the process was hung or idle throughout; perf takes a "
+            "stack only from a thread that runs, so see where they wait with "
+            "eu-stack -p %d or gdb",
+            session->features.watched_tids.count, (int)session->features.watched_tids.items[0]);
     return spc_fail(SPC_ERROR_EMPTY, "it holds no samples; record for longer, or at a higher "
                                      "frequency (perf record -F)");
 }
 
+static spc_error *warn_of_limits(spc_import *import, const spc_timeline_totals *totals)
+{
+    spc_warnings *warnings = &import->replay.session.warnings;
+    const char *architecture = spc_replay_recording(&import->replay)->architecture;
+    if (totals->foreign_word_size)
+        SPC_TRY(spc_warn(warnings, SPC_WARN_UNSUPPORTED_ARCHITECTURE,
+                         "stack copies of %u-bit processes on %s cannot be unwound, so user stacks "
+                         "hold only the sampled frame; record with --call-graph fp",
+                         totals->foreign_word_size,
+                         *architecture ? architecture : "an unnamed architecture"));
+    SPC_TRY(spc_switches_finish(&import->scheduler));
+    if (import->replay.is_timed)
+        return NULL;
+    return spc_warn(warnings, SPC_WARN_NO_TIMESTAMPS,
+                    "its samples have no times, so timelines show them in order, 1 ms apart; "
+                    "record with -T");
+}
+
 spc_error *spc_import_finish(spc_import *import)
 {
-    SPC_TRY(spc_session_finish(&import->session));
-    SPC_TRY(spc_losses_finish(import));
-    SPC_TRY(spc_threads_finish(import));
-    if (import->sample_count == 0 && import->off_cpu_source == SPC_NONE)
+    spc_session *session = &import->replay.session;
+    SPC_TRY(spc_sorter_release(&session->sorter, UINT64_MAX));
+    SPC_TRY(spc_losses_finish(&import->losses));
+    spc_switches_find_sleepers(&import->scheduler);
+    SPC_TRY(spc_threads_finish(&import->threads));
+    spc_timeline_totals totals;
+    SPC_TRY(spc_timeline_drain(import->timeline, &totals));
+    session->malformed_records += totals.malformed_samples;
+    SPC_TRY(spc_session_finish(session));
+    if (totals.samples == 0)
         return explain_emptiness(import);
-    SPC_TRY(spc_switches_finish(import));
-    if (!import->is_timed)
-        SPC_TRY(spc_warn(&import->session.warnings, SPC_WARN_NO_TIMESTAMPS,
-                         "its samples have no times, so timelines show them in order, 1 ms apart; "
-                         "record with -T"));
-    SPC_TRY(write_recording(import));
-    SPC_TRY(spc_write_warnings(import->writer, &import->session.warnings));
-    SPC_TRY(spc_writer_flush(import->writer));
+    SPC_TRY(warn_of_limits(import, &totals));
+    spc_replay_recording(&import->replay)->needed_copy_size = totals.needed_copy_size;
+    SPC_TRY(define_recording(import));
+    SPC_TRY(spc_timeline_finish(import->timeline, &session->warnings));
     free_working_memory(import);
     return NULL;
 }

@@ -2,9 +2,9 @@
 #ifndef SPC_IMPORT_IMPORT_H
 #define SPC_IMPORT_IMPORT_H
 
+#include "base/store.h"
 #include "binaries/finder.h"
 #include "perfdata/session.h"
-#include "spool/writer.h"
 
 typedef struct spc_import spc_import;
 
@@ -20,6 +20,15 @@ spc_session *spc_import_session(spc_import *import);
 
 /* The finder that unwinding used, which naming must use too. It stays the import's. */
 spc_finder *spc_import_finder(const spc_import *import);
+
+/* For a source of records that never reports the kernel's own mapping. */
+spc_error *spc_import_map_kernel(spc_import *import, const spc_perf_mmap *mmap);
+
+/*
+ * Returns once no worker is running. If no records are to be expected for a while (`is_idle`), it
+ * first unwinds the samples so far, while their binaries are still there.
+ */
+spc_error *spc_import_pause(spc_import *import, bool is_idle);
 
 /*
  * Imports what the session still holds, flushes the spool, and frees all but the finder. Without

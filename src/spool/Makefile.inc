@@ -1,4 +1,5 @@
 libinternal_la_SOURCES += \
+	src/spool/encode.h \
 	src/spool/format.c \
 	src/spool/format.h \
 	src/spool/labels.c \

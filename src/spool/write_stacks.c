@@ -57,18 +57,24 @@ static spc_error *reserve(spc_node_table *table, size_t extra)
     return NULL;
 }
 
-static spc_error *define(spc_writer *writer, struct spc_node_slot *slot, uint32_t parent,
-                         struct spc_level *level)
+spc_error *spc_write_new_node(spc_writer *writer, uint32_t parent, uint32_t frame, uint32_t *id)
 {
-    SPC_TRY(spc_writer_next_id(writer, SPC_TABLE_NODES, &level->node));
-    SPC_TRY(SPC_VEC_PUSH(&writer->node_table.hashes, level->hash));
-    *slot = (struct spc_node_slot){parent, level->frame, level->node + 1};
+    SPC_TRY(spc_writer_next_id(writer, SPC_TABLE_NODES, id));
     uint8_t *at = spc_buffer_room(&writer->nodes, 2 * SPC_VARINT_MAX);
     if (!at)
         return spc_no_memory();
-    at = spc_varint_put(at, parent == SPC_NONE ? 0 : level->node - parent);
-    spc_buffer_commit(&writer->nodes, spc_varint_put(at, level->frame));
+    at = spc_varint_put(at, parent == SPC_NONE ? 0 : *id - parent);
+    spc_buffer_commit(&writer->nodes, spc_varint_put(at, frame));
     return spc_writer_flush_full_tables(writer);
+}
+
+static spc_error *define(spc_writer *writer, struct spc_node_slot *slot, uint32_t parent,
+                         struct spc_level *level)
+{
+    SPC_TRY(SPC_VEC_PUSH(&writer->node_table.hashes, level->hash));
+    SPC_TRY(spc_write_new_node(writer, parent, level->frame, &level->node));
+    *slot = (struct spc_node_slot){parent, level->frame, level->node + 1};
+    return NULL;
 }
 
 /* Sets the node of a level from its frame and hash. The table must have room. */
@@ -88,7 +94,6 @@ static inline spc_error *intern(spc_writer *writer, uint32_t parent, struct spc_
 
 spc_error *spc_write_node(spc_writer *writer, uint32_t parent, uint32_t frame, uint32_t *id)
 {
-    SPC_TRY(spc_writer_finish_sample(writer));
     spc_node_table *table = &writer->node_table;
     uint32_t path = parent == SPC_NONE ? 0 : table->hashes.items[parent];
     struct spc_level level = {frame, SPC_NONE, extend_hash(path, frame)};
@@ -131,37 +136,12 @@ static spc_error *end_stack(spc_writer *writer, spc_recent_stack *recent, size_t
     return NULL;
 }
 
-spc_error *spc_writer_finish_sample(spc_writer *writer)
-{
-    spc_node_table *table = &writer->node_table;
-    spc_recent_stack *recent = table->waiting_stack;
-    if (!recent)
-        return NULL;
-    table->waiting_stack = NULL;
-    SPC_TRY(end_stack(writer, recent, table->waiting_depth, &table->waiting_sample.stack));
-    return spc_write_entry(writer, &table->waiting_sample);
-}
-
 spc_error *spc_write_stack(spc_writer *writer, uint32_t thread, const uint32_t *frames,
                            size_t count, uint32_t *id)
 {
     spc_recent_stack *recent = &writer->node_table.recent[thread % SPC_RECENT_STACKS];
-    SPC_TRY(spc_writer_finish_sample(writer));
     SPC_TRY(begin_stack(&writer->node_table, recent, frames, count));
     return end_stack(writer, recent, count, id);
-}
-
-spc_error *spc_write_sample(spc_writer *writer, uint32_t thread, const uint32_t *frames,
-                            size_t count, const spc_entry *entry)
-{
-    spc_node_table *table = &writer->node_table;
-    spc_recent_stack *recent = &table->recent[thread % SPC_RECENT_STACKS];
-    SPC_TRY(spc_writer_finish_sample(writer));
-    SPC_TRY(begin_stack(table, recent, frames, count));
-    table->waiting_stack = recent;
-    table->waiting_depth = count;
-    table->waiting_sample = *entry;
-    return NULL;
 }
 
 void spc_node_table_free(spc_node_table *table)

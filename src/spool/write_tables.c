@@ -197,7 +197,7 @@ static unsigned frame_bits(const spc_frame_def *frame)
            (frame->is_marker ? SPC_FRAME_BIT_MARKER : 0U);
 }
 
-static spc_error *define_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id)
+spc_error *spc_write_new_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id)
 {
     SPC_TRY(spc_writer_next_id(writer, SPC_TABLE_FRAMES, id));
     put(writer, frame_bits(frame));
@@ -218,7 +218,7 @@ static spc_error *intern_large_frame(spc_writer *writer, const spc_frame_def *fr
             frame_bits(&known->def) == bits)
             return NULL;
     }
-    SPC_TRY(define_frame(writer, frame, id));
+    SPC_TRY(spc_write_new_frame(writer, frame, id));
     SPC_TRY(SPC_VEC_PUSH(&writer->large_frames, (struct spc_large_frame){*frame, *id}));
     return spc_map_add(&writer->large_frame_index, probe.key,
                        (uint32_t)writer->large_frames.count - 1);
@@ -235,13 +235,6 @@ static inline bool fits_key(const spc_frame_def *frame, uint64_t *key)
     return !(frame->offset >> OFFSET_BITS) && !(module >> MODULE_BITS);
 }
 
-void spc_writer_expect_frame(const spc_writer *writer, const spc_frame_def *frame)
-{
-    uint64_t key;
-    if (fits_key(frame, &key))
-        spc_map_prefetch(&writer->frame_index, key);
-}
-
 spc_error *spc_write_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id)
 {
     uint64_t key;
@@ -250,7 +243,7 @@ spc_error *spc_write_frame(spc_writer *writer, const spc_frame_def *frame, uint3
     *id = spc_map_get(&writer->frame_index, key);
     if (*id != SPC_NONE)
         return NULL;
-    SPC_TRY(define_frame(writer, frame, id));
+    SPC_TRY(spc_write_new_frame(writer, frame, id));
     return spc_map_add(&writer->frame_index, key, *id);
 }
 

@@ -2,7 +2,6 @@
 #include "spool/writer_state.h"
 
 enum {
-    CHUNK_TARGET = 256 * 1024,
     ENTRY_VARINTS = 9
 };
 
@@ -14,7 +13,8 @@ static void append_record(spc_buffer *chunk, unsigned kind, spc_buffer *fields)
     fields->size = 0;
 }
 
-static spc_error *store_chunk(spc_writer *writer, uint8_t kind, spc_buffer *records)
+/* Moves the records into a chunk at the end of `chunks`. */
+static spc_error *append_chunk(spc_buffer *chunks, uint8_t kind, spc_buffer *records)
 {
     SPC_TRY(spc_buffer_check(records));
     if (records->size > SPC_MAX_CHUNK_SIZE)
@@ -25,10 +25,17 @@ static spc_error *store_chunk(spc_writer *writer, uint8_t kind, spc_buffer *reco
                                .checksum = spc_crc32(0, records->data, records->size)};
     uint8_t bytes[SPC_CHUNK_HEADER_SIZE];
     spc_chunk_header_encode(&header, bytes);
-    SPC_TRY(spc_store_append(writer->store, bytes, sizeof bytes));
-    SPC_TRY(spc_store_append(writer->store, records->data, records->size));
+    spc_buffer_append(chunks, bytes, sizeof bytes);
+    spc_buffer_append(chunks, records->data, records->size);
     records->size = 0;
-    return NULL;
+    return spc_buffer_check(chunks);
+}
+
+static spc_error *store_chunks(spc_writer *writer)
+{
+    size_t size = writer->chunks.size;
+    writer->chunks.size = 0;
+    return size ? spc_store_append(writer->store, writer->chunks.data, size) : NULL;
 }
 
 static spc_error *open_tables(spc_writer *writer)
@@ -47,26 +54,39 @@ static spc_error *flush_tables(spc_writer *writer)
     SPC_TRY(spc_buffer_check(&writer->tables));
     if (writer->tables.size == writer->empty_tables_size)
         return NULL;
-    SPC_TRY(store_chunk(writer, SPC_CHUNK_TABLES, &writer->tables));
+    SPC_TRY(append_chunk(writer->diversion ? writer->diversion : &writer->chunks, SPC_CHUNK_TABLES,
+                         &writer->tables));
+    SPC_TRY(store_chunks(writer));
     return open_tables(writer);
 }
 
 spc_error *spc_writer_flush_full_tables(spc_writer *writer)
 {
-    return writer->tables.size + writer->nodes.size >= CHUNK_TARGET ? flush_tables(writer) : NULL;
+    return writer->tables.size + writer->nodes.size >= SPC_CHUNK_TARGET ? flush_tables(writer)
+                                                                        : NULL;
 }
 
 static spc_error *flush_timeline(spc_writer *writer)
 {
     SPC_TRY(flush_tables(writer));
-    writer->last_time = writer->last_weight = 0;
-    return writer->timeline.size ? store_chunk(writer, SPC_CHUNK_TIMELINE, &writer->timeline)
-                                 : NULL;
+    SPC_TRY(spc_entry_encoder_end_chunk(&writer->timeline, &writer->chunks));
+    return store_chunks(writer);
+}
+
+void spc_writer_divert(spc_writer *writer, spc_buffer *chunks)
+{
+    writer->diversion = chunks;
+}
+
+spc_error *spc_writer_end_diversion(spc_writer *writer)
+{
+    spc_error *error = flush_tables(writer);
+    writer->diversion = NULL;
+    return error;
 }
 
 spc_error *spc_writer_flush(spc_writer *writer)
 {
-    SPC_TRY(spc_writer_finish_sample(writer));
     SPC_TRY(flush_timeline(writer));
     SPC_TRY(spc_buffer_check(&writer->vital));
     spc_buffer_append(&writer->tables, writer->vital.data, writer->vital.size);
@@ -131,7 +151,8 @@ void spc_writer_destroy(spc_writer *writer)
     spc_buffer_free(&writer->tables);
     spc_buffer_free(&writer->nodes);
     spc_buffer_free(&writer->vital);
-    spc_buffer_free(&writer->timeline);
+    spc_buffer_free(&writer->timeline.records);
+    spc_buffer_free(&writer->chunks);
     SPC_VEC_FREE(&writer->large_frames);
     spc_map_free(&writer->frame_index);
     spc_map_free(&writer->large_frame_index);
@@ -146,21 +167,19 @@ static uint8_t *put_index(uint8_t *at, uint32_t index)
     return spc_varint_put(at, (uint32_t)(index + 1));
 }
 
-spc_error *spc_write_entry(spc_writer *writer, const spc_entry *entry)
+spc_error *spc_encode_entry(spc_entry_encoder *encoder, const spc_entry *entry)
 {
-    if (SPC_UNLIKELY(writer->node_table.waiting_stack))
-        SPC_TRY(spc_writer_finish_sample(writer));
-    uint8_t *start = spc_buffer_room(&writer->timeline,
+    uint8_t *start = spc_buffer_room(&encoder->records,
                                      (ENTRY_VARINTS + 3) * SPC_VARINT_MAX + entry->fields_size);
     if (!start)
         return spc_no_memory();
     start[0] = (uint8_t)(SPC_RECORD_FIRST_ENTRY + 2 * entry->kind);
     uint8_t *const body = start + 2, *at = body;
-    at = spc_varint_put(at, spc_zigzag((int64_t)(entry->time - writer->last_time)));
-    writer->last_time = entry->time;
+    at = spc_varint_put(at, spc_zigzag((int64_t)(entry->time - encoder->last_time)));
+    encoder->last_time = entry->time;
     if (entry->kind == SPC_ENTRY_SAMPLE) {
-        at = spc_varint_put(at, spc_zigzag((int64_t)(entry->weight - writer->last_weight)));
-        writer->last_weight = entry->weight;
+        at = spc_varint_put(at, spc_zigzag((int64_t)(entry->weight - encoder->last_weight)));
+        encoder->last_weight = entry->weight;
     } else {
         at = spc_varint_put(at, entry->weight);
     }
@@ -192,6 +211,19 @@ spc_error *spc_write_entry(spc_writer *writer, const spc_entry *entry)
         memcpy(start + 1, length, length_size);
         at += length_size - 1;
     }
-    spc_buffer_commit(&writer->timeline, at);
-    return writer->timeline.size >= CHUNK_TARGET ? flush_timeline(writer) : NULL;
+    spc_buffer_commit(&encoder->records, at);
+    return NULL;
+}
+
+spc_error *spc_entry_encoder_end_chunk(spc_entry_encoder *encoder, spc_buffer *chunks)
+{
+    encoder->last_time = encoder->last_weight = 0;
+    return encoder->records.size ? append_chunk(chunks, SPC_CHUNK_TIMELINE, &encoder->records)
+                                 : NULL;
+}
+
+spc_error *spc_write_entry(spc_writer *writer, const spc_entry *entry)
+{
+    SPC_TRY(spc_encode_entry(&writer->timeline, entry));
+    return spc_entry_encoder_is_full(&writer->timeline) ? flush_timeline(writer) : NULL;
 }

@@ -45,9 +45,6 @@ spc_error *spc_write_thread(spc_writer *writer, const spc_thread_def *thread, ui
 spc_error *spc_write_frame(spc_writer *writer, const spc_frame_def *frame, uint32_t *id);
 spc_error *spc_write_marker(spc_writer *writer, spc_marker marker, uint32_t *frame);
 
-/* Starts fetching the memory that writing this frame will need. */
-void spc_writer_expect_frame(const spc_writer *writer, const spc_frame_def *frame);
-
 /* These intern too, in a writer that was not resumed. A root's parent is SPC_NONE. */
 spc_error *spc_write_node(spc_writer *writer, uint32_t parent, uint32_t frame, uint32_t *id);
 
@@ -68,12 +65,5 @@ spc_error *spc_write_symbol_level(spc_writer *writer, spc_symbol_level level);
 spc_error *spc_write_warnings(spc_writer *writer, const spc_warnings *warnings);
 
 spc_error *spc_write_entry(spc_writer *writer, const spc_entry *entry);
-
-/*
- * Like spc_write_stack() and then spc_write_entry(), for an entry without fields. The work is
- * finished in a later call, by when the memory that it needs has arrived.
- */
-spc_error *spc_write_sample(spc_writer *writer, uint32_t thread, const uint32_t *frames,
-                            size_t count, const spc_entry *entry);
 
 #endif

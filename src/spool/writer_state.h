@@ -3,8 +3,8 @@
 #define SPC_SPOOL_WRITER_STATE_H
 
 #include "base/intern.h"
+#include "spool/encode.h"
 #include "spool/format.h"
-#include "spool/writer.h"
 
 enum {
     SPC_RECENT_STACKS = 64
@@ -18,10 +18,6 @@ typedef struct spc_node_table {
     size_t size;
     SPC_VEC(uint32_t) hashes; /* Of each node's path. */
     spc_recent_stack recent[SPC_RECENT_STACKS];
-    /* The sample that spc_write_sample() has begun, whose stack lacks nodes from `count` on. */
-    spc_recent_stack *waiting_stack;
-    size_t waiting_depth;
-    spc_entry waiting_sample;
 } spc_node_table;
 
 void spc_node_table_free(spc_node_table *table);
@@ -42,9 +38,9 @@ struct spc_writer {
     /* Events and sources, which the last chunk repeats: no sample is of use without them. */
     spc_buffer vital;
 
-    spc_buffer timeline;
-    uint64_t last_time;
-    uint64_t last_weight;
+    spc_entry_encoder timeline;
+    spc_buffer chunks;     /* On their way to the store. */
+    spc_buffer *diversion; /* Or NULL. */
 
     /* What this writer has interned. Most frames fit a map's key; the others need comparing. */
     spc_map frame_index;
@@ -60,9 +56,6 @@ spc_error *spc_writer_end_record(spc_writer *writer, unsigned kind);
 
 /* Stores the open chunk of definitions, if it is full. */
 spc_error *spc_writer_flush_full_tables(spc_writer *writer);
-
-/* Writes the sample that is waiting, if one is. */
-spc_error *spc_writer_finish_sample(spc_writer *writer);
 
 /* Gives a table's next index. */
 spc_error *spc_writer_next_id(spc_writer *writer, unsigned table, uint32_t *id);

@@ -46,8 +46,9 @@ def two_process_scene():
     """
     recording = scheduled(Event("page-faults:u", config=2, rate=1))
     io = (10, 11)
-    for thread, name in (10, "app"), (io, "io"), (20, "other"):
+    for thread, name in (10, "app"), (io, "io"):
         recording.comm(thread, name)
+    recording.comm(20, "other", time=T0 + 5 * MS)
     run(recording, 10, 0, 10)
     run(recording, io, 0, 5, DISK, state=2, cpu=1)
     run(recording, 20, 5, 20, cpu=1)

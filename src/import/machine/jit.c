@@ -1,8 +1,6 @@
 #include "import/machine/jit.h"
 
 #include "base/text.h"
-#include "import/machine/mappings.h"
-#include "import/machine/modules.h"
 #include "symbols/jit/jitdump.h"
 
 enum {
@@ -31,11 +29,11 @@ static int by_time(const void *left, const void *right)
     return a->order < b->order ? -1 : a->order > b->order;
 }
 
-static spc_error *read_more(spc_import *import, struct spc_jit *jit)
+static spc_error *read_more(spc_replay *replay, struct spc_jit *jit)
 {
-    const spc_time_conversion *conversion = &import->session.features.time_conversion;
+    const spc_time_conversion *conversion = &replay->session.features.time_conversion;
     size_t known = jit->placements.count;
-    jit->read_at = import->session.released_time;
+    jit->read_at = replay->session.released_time;
     for (;;) {
         spc_jit_placement read;
         bool found;
@@ -56,75 +54,76 @@ static spc_error *read_more(spc_import *import, struct spc_jit *jit)
     return NULL;
 }
 
-static spc_error *open_dump(spc_import *import, struct spc_jit *jit, const char *path)
+static spc_error *open_dump(spc_replay *replay, struct spc_jit *jit, const char *path)
 {
     int fd;
-    SPC_TRY(spc_finder_open_jitdump(import->finder, path, &fd));
+    SPC_TRY(spc_finder_open_jitdump(replay->finder, path, &fd));
     if (fd >= 0)
         SPC_TRY(spc_error_keep_fatal(spc_jitdump_open(fd, &jit->dump)));
     if (!jit->dump) {
-        spc_log(import->options, SPC_LOG_DETAIL, "%s is missing, or is no jitdump", path);
+        spc_log(replay->options, SPC_LOG_DETAIL, "%s is missing, or is no jitdump", path);
         return NULL;
     }
     jit->has_usable_times =
-        import->is_timed && (spc_jitdump_counts_cycles(jit->dump)
-                                 ? import->session.features.time_conversion.is_known
-                                 : spc_import_recording(import)->clock == CLOCK_ID_MONOTONIC);
-    SPC_TRY(spc_error_keep_fatal(read_more(import, jit)));
-    if (!import->session.may_be_live) {
+        replay->is_timed && (spc_jitdump_counts_cycles(jit->dump)
+                                 ? replay->session.features.time_conversion.is_known
+                                 : spc_replay_recording(replay)->clock == CLOCK_ID_MONOTONIC);
+    SPC_TRY(spc_error_keep_fatal(read_more(replay, jit)));
+    if (!replay->session.may_be_live) {
         spc_jitdump_close(jit->dump);
         jit->dump = NULL;
     }
     return NULL;
 }
 
-spc_error *spc_jit_announce(spc_import *import, spc_image *image, const char *path)
+spc_error *spc_jit_announce(spc_mappings *mappings, spc_image *image, const char *path)
 {
     spc_object *object;
-    SPC_TRY(
-        spc_object_intern(import, &(spc_module_def){.kind = SPC_MODULE_JITDUMP}, path, &object));
+    SPC_TRY(spc_objects_intern(&mappings->objects, &(spc_module_def){.kind = SPC_MODULE_JITDUMP},
+                               path, true, &object));
     if (image->jit && image->jit->object == object)
         return NULL;
-    SPC_TRY(spc_jit_catch_up(import, image));
+    SPC_TRY(spc_jit_catch_up(mappings, image));
     spc_jit_release(image->jit);
-    image->jit = spc_arena_alloc(&import->arena, 1, sizeof *image->jit);
+    image->jit = spc_arena_alloc(&mappings->replay->arena, 1, sizeof *image->jit);
     if (!image->jit)
         return spc_no_memory();
     image->jit->object = object;
-    SPC_TRY(SPC_VEC_PUSH(&import->jits, image->jit));
-    return open_dump(import, image->jit, path);
+    SPC_TRY(SPC_VEC_PUSH(&mappings->jits, image->jit));
+    return open_dump(mappings->replay, image->jit, path);
 }
 
 /* Without times there is no telling which of two pieces at one address ran: name neither. */
-static spc_error *place_untimed(spc_import *import, spc_image *image, spc_mapping mapping)
+static spc_error *place_untimed(spc_mappings *mappings, spc_image *image, spc_mapping mapping)
 {
     const char *path = mapping.object->def.path;
-    if (spc_space_overlap(image->jit_space, mapping.start, mapping.last))
+    if (spc_space_overlap(image->memory.jit_space, mapping.start, mapping.last))
         mapping.object = NULL;
-    SPC_TRY(spc_image_map(import, image, &image->jit_space, &mapping));
+    SPC_TRY(spc_image_map(mappings, image, &image->memory.jit_space, &mapping));
     if (mapping.object)
         return NULL;
-    return spc_warn(&import->session.warnings, SPC_WARN_JIT_CLOCK,
+    return spc_warn(&mappings->replay->session.warnings, SPC_WARN_JIT_CLOCK,
                     "the times in %s cannot be matched with the recording's, so code at addresses "
                     "that it reuses has no name; record with -k 1",
                     spc_base_name(path));
 }
 
-spc_error *spc_jit_catch_up(spc_import *import, spc_image *image)
+spc_error *spc_jit_catch_up(spc_mappings *mappings, spc_image *image)
 {
     struct spc_jit *jit = image->jit;
     if (!jit)
         return NULL;
-    if (jit->dump && jit->read_at != import->session.released_time)
-        SPC_TRY(spc_error_keep_fatal(read_more(import, jit)));
+    if (jit->dump && jit->read_at != mappings->replay->session.released_time)
+        SPC_TRY(spc_error_keep_fatal(read_more(mappings->replay, jit)));
     for (; jit->next < jit->placements.count; jit->next++) {
         const struct placement *code = &jit->placements.items[jit->next];
-        if (code->time > import->now)
+        if (code->time > mappings->replay->now)
             break;
         spc_mapping mapping = {code->address, spc_last_byte(code->address, code->size),
                                code->file_offset, jit->object, true};
-        SPC_TRY(jit->has_usable_times ? spc_image_map(import, image, &image->jit_space, &mapping)
-                                      : place_untimed(import, image, mapping));
+        SPC_TRY(jit->has_usable_times
+                    ? spc_image_map(mappings, image, &image->memory.jit_space, &mapping)
+                    : place_untimed(mappings, image, mapping));
     }
     return NULL;
 }

@@ -2,19 +2,40 @@
 #ifndef SPC_IMPORT_SCHED_LOSSES_H
 #define SPC_IMPORT_SCHED_LOSSES_H
 
-#include "import/state.h"
+#include "import/machine/mappings.h"
+#include "import/sched/schedule.h"
 
-/* A consumer's `loss`. */
-spc_error *spc_losses_foresee(void *context, uint64_t start, uint64_t end, uint32_t cpu,
-                              uint64_t count);
+typedef struct spc_loss {
+    uint64_t start, end, count;
+    uint32_t cpu;
+} spc_loss;
 
-/* Writes the losses that have begun by now, and moves import->uncertain_until past them. */
-spc_error *spc_losses_catch_up(spc_import *import);
+typedef struct spc_losses {
+    spc_replay *replay;
+    spc_scheduler *scheduler; /* These two are told of each loss, which may hide their records. */
+    spc_mappings *mappings;
+    struct spc_timeline *timeline;
+    SPC_VEC(spc_loss) foreseen; /* Those from `next` on have not begun yet. */
+    size_t next;
+    bool are_sorted;
+    uint64_t in_buffers, recounted, in_hardware;
+    SPC_VEC(spc_entry) throttles;
+    spc_map throttle_index;
+} spc_losses;
 
-spc_error *spc_losses_on_record(spc_import *import, const spc_record *record);
-spc_error *spc_losses_on_throttle(spc_import *import, const spc_record *record);
+/* Notes a loss that the replay may not have reached yet. */
+spc_error *spc_losses_foresee(spc_losses *losses, spc_loss loss);
+
+/* Adds the losses that have begun by now to the timeline. */
+spc_error *spc_losses_catch_up(spc_losses *losses);
+
+spc_error *spc_losses_on_record(spc_losses *losses, const spc_record *record);
+spc_error *spc_losses_on_throttle(spc_losses *losses, const spc_record *record,
+                                  const spc_source *source);
 
 /* Settles the total. Call it before the threads are finished. */
-spc_error *spc_losses_finish(spc_import *import);
+spc_error *spc_losses_finish(spc_losses *losses);
+
+void spc_losses_free(spc_losses *losses);
 
 #endif

@@ -1,25 +1,19 @@
 #include "import/stacks/sites.h"
 
-#include "import/machine/mappings.h"
-#include "import/machine/modules.h"
-
-spc_error *spc_sites_init(spc_import *import)
-{
-    import->kernel.version = ++import->last_version;
-    import->sites = calloc((size_t)1 << SPC_SITE_SLOT_BITS, sizeof *import->sites);
-    return import->sites ? NULL : spc_no_memory();
-}
+enum {
+    /* How many forks back a child looks for frames to share. */
+    MAX_SHARING_DISTANCE = 32
+};
 
 /* A jitdump's code goes before all but a real binary, whose own names and CFI are better. */
-static spc_error *find_user(spc_import *import, const spc_image *image, uint64_t address,
-                            spc_mapping *out)
+static spc_error *find_user(const spc_sites *sites, uint64_t address, spc_mapping *out)
 {
-    const spc_mapping *mapped = spc_space_find(image->space, address);
-    const spc_mapping *placed = spc_space_find(image->jit_space, address);
+    const spc_mapping *mapped = spc_space_find(sites->memory->user.space, address);
+    const spc_mapping *placed = spc_space_find(sites->memory->user.jit_space, address);
     if (placed && placed->object) {
         spc_binary *binary = NULL;
         if (mapped)
-            SPC_TRY(spc_object_binary(import, mapped->object, &binary));
+            SPC_TRY(spc_object_binary(mapped->object, sites->finder, &binary));
         if (!binary)
             mapped = placed;
     }
@@ -27,66 +21,94 @@ static spc_error *find_user(spc_import *import, const spc_image *image, uint64_t
     return NULL;
 }
 
-static spc_error *find_rule(spc_import *import, const spc_image *image, spc_object *object,
-                            const spc_frame_def *frame, const spc_rule **rule)
+static spc_error *find_mapping(const spc_sites *sites, spc_mode mode, uint64_t address,
+                               spc_mapping *out)
 {
-    if (object->def.kind > SPC_MODULE_VDSO) {
-        *rule = image->has_python ? &spc_rule_python_jit : &spc_rule_no_info;
+    if (mode == SPC_MODE_USER)
+        return find_user(sites, address, out);
+    *out = mode == SPC_MODE_KERNEL ? spc_kernel_find(&sites->memory->kernel, address)
+                                   : (spc_mapping){0};
+    return NULL;
+}
+
+/*
+ * A forked process may compile more code into the memory that it inherited, and then lists that in
+ * a perf map of its own. Without one, its frames there are those of the ancestor that has one.
+ * Where nobody has a map they stay its own, since its map may still be given later.
+ */
+static spc_error *find_namer(spc_sites *sites, const spc_image *owner, const spc_image **out)
+{
+    const spc_image *heir = *out = sites->memory->image;
+    if (heir == owner)
+        return NULL;
+    if (sites->heir == heir && sites->owner == owner) {
+        *out = sites->namer;
+        return NULL;
+    }
+    const spc_image *image = heir;
+    for (unsigned distance = 0; image && distance < MAX_SHARING_DISTANCE; distance++) {
+        bool has_map;
+        SPC_TRY(spc_finder_has_perf_map(sites->finder, image->pid, &has_map));
+        if (has_map)
+            *out = image;
+        image = has_map || image == owner ? NULL : image->forked_from;
+    }
+    sites->heir = heir;
+    sites->owner = owner;
+    sites->namer = *out;
+    return NULL;
+}
+
+/* Makes a key that holds an address relative to its mapping, if it has one, and adds the frame. */
+static spc_error *add_frame(spc_sites *sites, const spc_mapping *mapping, spc_frame_key *key,
+                            uint32_t *frame)
+{
+    key->object = mapping->object;
+    if (key->object) {
+        key->offset += mapping->offset - mapping->start;
+        if (key->object->owner)
+            SPC_TRY(find_namer(sites, key->object->owner, &key->image));
+    }
+    return spc_table_add_frame(&sites->writer, key, frame);
+}
+
+static spc_error *find_rule(const spc_sites *sites, const spc_frame_key *key, const spc_rule **rule)
+{
+    if (key->object->def.kind > SPC_MODULE_VDSO) {
+        *rule = sites->memory->user.has_python ? &spc_rule_python_jit : &spc_rule_no_info;
         return NULL;
     }
     spc_binary *binary;
-    SPC_TRY(spc_object_binary(import, object, &binary));
+    SPC_TRY(spc_object_binary(key->object, sites->finder, &binary));
     if (binary)
-        return spc_rule_find(binary, import->finder, spc_frame_lookup_offset(frame), rule);
+        return spc_rule_find(binary, sites->finder,
+                             key->offset - (key->is_return_address && key->offset), rule);
     *rule = &spc_rule_missing_binary;
     return NULL;
 }
 
-static spc_error *find_mapping(spc_import *import, const spc_image *image, uint64_t address,
-                               spc_mapping *out)
+spc_error *spc_site_fill(spc_sites *sites, uint64_t address, unsigned how, spc_site *site)
 {
-    return image == &import->kernel ? spc_mappings_find_kernel(import, address, out)
-                                    : find_user(import, image, address, out);
-}
-
-/* Makes a frame that holds an address relative to its mapping, if it has one. */
-static spc_error *place_frame(spc_import *import, spc_image *image, const spc_mapping *mapping,
-                              spc_frame_def *frame)
-{
-    if (!mapping->object)
-        return NULL;
-    frame->offset += mapping->offset - mapping->start;
-    return spc_module_of(import, mapping->object, image, &frame->module);
-}
-
-spc_error *spc_site_fill(spc_import *import, spc_image *image, uint64_t address, unsigned how,
-                         spc_site *site)
-{
-    const bool is_return = how & SPC_SITE_RETURN;
+    spc_frame_key key = {.offset = address,
+                         .mode = how & SPC_SITE_IN_KERNEL ? SPC_MODE_KERNEL : SPC_MODE_USER,
+                         .is_return_address = how & SPC_SITE_RETURN};
     spc_mapping mapping;
-    SPC_TRY(find_mapping(import, image, address - is_return, &mapping));
+    SPC_TRY(find_mapping(sites, key.mode, address - key.is_return_address, &mapping));
     const bool is_code = mapping.object && mapping.is_executable;
-    *site = (spc_site){NULL, SPC_NONE, is_code && mapping.object->def.kind == SPC_MODULE_VDSO};
-    if ((how & SPC_SITE_WITH_RULE) && is_return && !is_code)
+    *site = (spc_site){.frame = SPC_NONE,
+                       .is_in_vdso = is_code && mapping.object->def.kind == SPC_MODULE_VDSO};
+    if ((how & SPC_SITE_CODE_ONLY) && !is_code)
         return NULL;
-
-    spc_frame_def frame = {address, SPC_NONE,
-                           image == &import->kernel ? SPC_MODE_KERNEL : SPC_MODE_USER, is_return};
-    SPC_TRY(place_frame(import, image, &mapping, &frame));
-    SPC_TRY(spc_write_frame(import->writer, &frame, &site->frame));
-    if ((how & SPC_SITE_WITH_RULE) && mapping.object)
-        SPC_TRY(find_rule(import, image, mapping.object, &frame, &site->rule));
-    return NULL;
+    SPC_TRY(add_frame(sites, &mapping, &key, &site->frame));
+    return (how & SPC_SITE_WITH_RULE) && key.object ? find_rule(sites, &key, &site->rule) : NULL;
 }
 
-spc_error *spc_site_describe(spc_import *import, spc_image *image, spc_mode mode, uint64_t address,
-                             bool is_return_address, spc_frame_def *frame)
+spc_error *spc_site_frame(spc_sites *sites, spc_mode mode, uint64_t address, bool is_return_address,
+                          uint32_t *frame)
 {
-    *frame = (spc_frame_def){address, SPC_NONE, (uint8_t)mode, is_return_address};
-    if (mode != SPC_MODE_USER && mode != SPC_MODE_KERNEL)
-        return NULL;
+    spc_frame_key key = {
+        .offset = address, .mode = (uint8_t)mode, .is_return_address = is_return_address};
     spc_mapping mapping;
-    image = mode == SPC_MODE_USER ? image : &import->kernel;
-    SPC_TRY(find_mapping(import, image, address - is_return_address, &mapping));
-    return place_frame(import, image, &mapping, frame);
+    SPC_TRY(find_mapping(sites, mode, address - is_return_address, &mapping));
+    return add_frame(sites, &mapping, &key, frame);
 }

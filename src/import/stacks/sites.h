@@ -1,43 +1,57 @@
 /*
- * From an address in a process, or in the kernel, to its frame in the spool and its unwinding
- * rule. A direct-mapped cache answers nearly all of these without a search of the mappings.
+ * From an address in a process, or in the kernel, to its frame and its unwinding rule. Each worker
+ * has a direct-mapped cache, which answers nearly all of these without a search of the mappings.
  */
 #ifndef SPC_IMPORT_STACKS_SITES_H
 #define SPC_IMPORT_STACKS_SITES_H
 
-#include "import/state.h"
+#include "import/stacks/table.h"
+#include "unwind/unwinder.h"
 
 enum {
     SPC_SITE_SLOT_BITS = 14
 };
 
+/* How an address is asked for. */
+enum {
+    SPC_SITE_RETURN = 1,
+    SPC_SITE_WITH_RULE = 2,
+    SPC_SITE_CODE_ONLY = 4, /* Outside executable memory, its frame is SPC_NONE. */
+    SPC_SITE_IN_KERNEL = 8,
+    SPC_SITE_TAG_SHIFT = 4
+};
+
 typedef struct spc_site_slot {
     uint64_t address;
-    uint64_t tag; /* The image's version, and how the address was asked for. */
+    uint64_t tag; /* The memory's version, and how the address was asked for. */
     spc_site site;
 } spc_site_slot;
 
-enum {
-    SPC_SITE_RETURN = 1,    /* It is a return address. */
-    SPC_SITE_WITH_RULE = 2, /* For the unwinder: a return address outside code then has no frame. */
-    SPC_SITE_TAG_SHIFT = 2
-};
+/* Set `finder` and the writer's table; the rest starts as zeros. */
+typedef struct spc_sites {
+    spc_finder *finder;
+    spc_table_writer writer;
+    const spc_snapshot *memory; /* What addresses are looked up in. */
 
-spc_error *spc_sites_init(spc_import *import);
+    /* The last answer to whose perf map names memory that a forked process inherited. */
+    const spc_image *heir, *owner, *namer;
 
-spc_error *spc_site_fill(spc_import *import, spc_image *image, uint64_t address, unsigned how,
-                         spc_site *site);
+    spc_site_slot slots[1 << SPC_SITE_SLOT_BITS];
+} spc_sites;
 
-/* `image` is a process's, or &import->kernel. */
-static inline spc_error *spc_site_find(spc_import *import, spc_image *image, uint64_t address,
-                                       unsigned how, spc_site *site)
+spc_error *spc_site_fill(spc_sites *sites, uint64_t address, unsigned how, spc_site *site);
+
+static inline spc_error *spc_site_find(spc_sites *sites, uint64_t address, unsigned how,
+                                       spc_site *site)
 {
-    uint64_t tag = image->version << SPC_SITE_TAG_SHIFT | how;
+    const spc_snapshot *memory = sites->memory;
+    uint64_t version = how & SPC_SITE_IN_KERNEL ? memory->kernel.version : memory->user.version;
+    uint64_t tag = version << SPC_SITE_TAG_SHIFT | how;
     uint64_t hash = (address + tag * 0x9e3779b1U) * 0x9e3779b97f4a7c15U;
-    spc_site_slot *slot = &import->sites[hash >> (64 - SPC_SITE_SLOT_BITS)];
+    spc_site_slot *slot = &sites->slots[hash >> (64 - SPC_SITE_SLOT_BITS)];
     if (SPC_UNLIKELY(slot->address != address || slot->tag != tag)) {
         slot->tag = 0;
-        SPC_TRY(spc_site_fill(import, image, address, how, &slot->site));
+        SPC_TRY(spc_site_fill(sites, address, how, &slot->site));
         slot->address = address;
         slot->tag = tag;
     }
@@ -46,10 +60,10 @@ static inline spc_error *spc_site_find(spc_import *import, spc_image *image, uin
 }
 
 /*
- * Describes an address of any mode; a guest's lie in no known mapping. This is for sampled
- * addresses, which are too many for the cache and would push the callers out of it.
+ * Gives the frame of an address of any mode; a guest's lie in no known mapping. This is for
+ * sampled addresses, which are too many for the cache and would push the callers out of it.
  */
-spc_error *spc_site_describe(spc_import *import, spc_image *image, spc_mode mode, uint64_t address,
-                             bool is_return_address, spc_frame_def *frame);
+spc_error *spc_site_frame(spc_sites *sites, spc_mode mode, uint64_t address, bool is_return_address,
+                          uint32_t *frame);
 
 #endif
