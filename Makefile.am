@@ -41,6 +41,7 @@ include src/core/Makefile.inc
 include src/export/Makefile.inc
 include src/import/Makefile.inc
 include src/perfdata/Makefile.inc
+include src/simpleperf/Makefile.inc
 include src/spool/Makefile.inc
 include src/stackpulse/Makefile.inc
 include src/symbols/Makefile.inc

@@ -79,19 +79,25 @@ static void lay_out(spc_attr *attr)
     attr->trailer_id_distance += size_of_fields(attr, SPC_SAMPLE_STREAM_ID | SPC_SAMPLE_CPU);
 }
 
+spc_error *spc_attrs_add_id(spc_attrs *attrs, uint32_t attr, uint64_t id)
+{
+    if (attrs->by_id.count >= MAX_IDS)
+        return spc_fail(SPC_ERROR_LIMIT, "it exceeds the limit of %d event ids", MAX_IDS);
+    attrs->version++;
+    return spc_map_set(&attrs->by_id, id, attr);
+}
+
 spc_error *spc_attrs_add(spc_attrs *attrs, const spc_attr *attr, spc_cursor ids)
 {
     if (attrs->list.count >= SPC_MAX_EVENTS)
         return spc_fail(SPC_ERROR_LIMIT, "it exceeds the limit of %d events", SPC_MAX_EVENTS);
-    size_t id_count = spc_cursor_left(&ids) / 8;
-    if (id_count > MAX_IDS - attrs->by_id.count)
-        return spc_fail(SPC_ERROR_LIMIT, "it exceeds the limit of %d event ids", MAX_IDS);
     uint32_t index = (uint32_t)attrs->list.count;
     SPC_TRY(SPC_VEC_PUSH(&attrs->list, *attr));
-    attrs->list.items[index].id_count = id_count;
+    attrs->list.items[index].id_count = spc_cursor_left(&ids) / 8;
+    attrs->version++;
     lay_out(&attrs->list.items[index]);
-    for (size_t i = 0; i < id_count; i++)
-        SPC_TRY(spc_map_set(&attrs->by_id, spc_cursor_u64(&ids), index));
+    while (spc_cursor_left(&ids) >= 8)
+        SPC_TRY(spc_attrs_add_id(attrs, index, spc_cursor_u64(&ids)));
     return NULL;
 }
 

@@ -23,6 +23,8 @@ typedef struct spc_attr {
     bool inherit, by_frequency, enable_on_exec, sample_id_all, use_clock_id;
     bool context_switch, write_backward, defers_chains;
     bool exclude_user, exclude_kernel, exclude_hypervisor, exclude_host, exclude_guest;
+    /* Callers in its chains are given by an address within the call, not the one after it. */
+    bool chain_has_call_sites;
     bool has_branch_counters; /* It or a member of its group asks for them. */
 
     const char *name; /* perf's, or NULL when the recording gives none. */
@@ -46,6 +48,7 @@ static inline size_t spc_attr_trailer_size(const spc_attr *attr)
 typedef struct spc_attrs {
     SPC_VEC(spc_attr) list;
     spc_map by_id;
+    uint64_t version; /* Grows with each event and id. */
 } spc_attrs;
 
 /* Reads an attr of any version, by the size that it states. Returns false if it is malformed. */
@@ -53,6 +56,8 @@ bool spc_attr_decode(spc_cursor *cursor, spc_attr *attr);
 
 /* `ids` holds 64-bit ids. */
 spc_error *spc_attrs_add(spc_attrs *attrs, const spc_attr *attr, spc_cursor ids);
+
+spc_error *spc_attrs_add_id(spc_attrs *attrs, uint32_t attr, uint64_t id);
 
 /* Returns the index of the attr of a kernel record, given what follows its header, or SPC_NONE. */
 uint32_t spc_attrs_of_sample(const spc_attrs *attrs, spc_cursor body);

@@ -37,7 +37,7 @@ typedef struct spc_block {
     spc_buffer bytes;
     SPC_VEC(spc_queued) entries;
     SPC_VEC(spc_stretch) stretches;
-    size_t attr_count; /* The events that were known when the stretches were listed. */
+    uint64_t attrs_version; /* When the stretches were listed. */
 
     unsigned references; /* Only the thread that holds the block may change them. */
     unsigned queued_runs;

@@ -203,3 +203,13 @@ spc_error *spc_command_line_read(spc_features *features, spc_cursor section)
     spc_buffer_free(&line);
     return error;
 }
+
+uint64_t spc_command_buffer_size(const char *command)
+{
+    struct walk walk = {0};
+    for (size_t length; *command; command += length + (command[length] != '\0')) {
+        length = strcspn(command, " ");
+        step(&walk, (spc_text){command, length}, 0);
+    }
+    return walk.buffer_size;
+}

@@ -1,6 +1,7 @@
 #include "perfdata/file_header.h"
 
 #include "perfdata/framer.h"
+#include "simpleperf/simpleperf.h"
 
 #include <inttypes.h>
 
@@ -134,7 +135,10 @@ static spc_error *read_feature(struct file *file, unsigned feature, struct secti
     *is_sound = !contents.overrun;
     if (!*is_sound)
         return NULL;
-    spc_error *error = spc_features_read(&session->features, &session->attrs, feature, contents);
+    spc_error *error =
+        spc_simpleperf_has_feature(feature)
+            ? spc_simpleperf_read_feature(session, feature, contents)
+            : spc_features_read(&session->features, &session->attrs, feature, contents);
     if (spc_error_code(error) != SPC_ERROR_CORRUPT)
         return error;
     spc_log(session->options, SPC_LOG_DETAIL, "feature %u: %s", feature, spc_error_message(error));
@@ -156,10 +160,10 @@ static spc_error *read_feature_sections(struct file *file, spc_cursor table, uin
         bool is_sound = section.offset >= table_offset || section.size == 0;
         is_in_order &= section.offset - end <= READ_STEP && section.size <= MAX_SECTION_SIZE;
         end = section.offset + section.size;
-        if (feature > SPC_FEATURE_LAST)
+        if (feature > SPC_FEATURE_LAST && !spc_simpleperf_has_feature(feature))
             spc_log(file->session->options, SPC_LOG_DETAIL, "skipping the unknown feature %u",
                     feature);
-        if (is_sound && spc_feature_is_wanted(feature))
+        if (is_sound && (spc_feature_is_wanted(feature) || spc_simpleperf_has_feature(feature)))
             SPC_TRY(read_feature(file, feature, section, &is_sound));
         if (!is_sound && damage.count++ == 0)
             damage.first_offset = entry_offset;

@@ -60,7 +60,7 @@ spc_error *spc_index_records(spc_session *session, spc_block *block, size_t *off
 {
     pthread_rwlock_rdlock(&session->attrs_lock);
     if (block->stretches.count == 0)
-        block->attr_count = session->attrs.list.count;
+        block->attrs_version = session->attrs.version;
     spc_error *error = index_records(session, block, offset, stop);
     pthread_rwlock_unlock(&session->attrs_lock);
     return error;

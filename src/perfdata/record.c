@@ -1,7 +1,9 @@
 #include "perfdata/record.h"
 
 enum {
+    PROT_WRITABLE = 2,
     PROT_EXECUTE = 4,
+    FLAG_SHARED = 1,
     MMAP_BUILD_ID_SIZE = 20,
     KSYMBOL_FIXED_SIZE = 16,
     KSYMBOL_UNREGISTER = 1,
@@ -266,10 +268,11 @@ static void read_mmap(spc_cursor *body, spc_record_header header, spc_perf_mmap 
     if (header.type == SPC_PERF_MMAP2) {
         read_file_identity(body, header.misc, mmap);
         /* perf inject and some kernels leave the protection 0. */
-        uint32_t protection = spc_cursor_u32(body);
-        if (protection)
-            mmap->is_executable = protection & PROT_EXECUTE;
-        spc_cursor_u32(body);
+        mmap->protection = spc_cursor_u32(body);
+        if (mmap->protection)
+            mmap->is_executable = mmap->protection & PROT_EXECUTE;
+        mmap->is_writable = mmap->protection & PROT_WRITABLE;
+        mmap->is_shared = spc_cursor_u32(body) & FLAG_SHARED;
     }
     mmap->path = rest_as_text(body);
 }

@@ -21,11 +21,17 @@ static inline spc_record_header spc_record_header_decode(spc_cursor *cursor)
     return header;
 }
 
+/* simpleperf once put the data inside this record, which makes it larger than perf's. */
+static inline bool spc_record_precedes_tracing_data(const spc_record_header *header)
+{
+    return header->type == SPC_PERF_TRACING_DATA && header->size >= 12 && header->size <= 16;
+}
+
 /* The size of the record at a cursor, with the payload that two types have after their end. */
 static inline uint64_t spc_record_extent(spc_cursor cursor, spc_record_header *header)
 {
     *header = spc_record_header_decode(&cursor);
-    if (SPC_UNLIKELY(header->type == SPC_PERF_TRACING_DATA && header->size >= 12))
+    if (SPC_UNLIKELY(spc_record_precedes_tracing_data(header)))
         return (uint64_t)header->size + spc_cursor_u32(&cursor);
     if (SPC_UNLIKELY(header->type == SPC_PERF_AUXTRACE && header->size >= 16)) {
         uint64_t payload = spc_cursor_u64(&cursor);
@@ -66,7 +72,8 @@ typedef struct spc_perf_mmap {
     uint32_t device_major, device_minor;
     uint64_t inode, inode_generation;
     spc_build_id build_id;
-    bool is_executable;
+    uint32_t protection; /* 0 when not recorded, and then the last two are false. */
+    bool is_executable, is_writable, is_shared;
     spc_text path;
 } spc_perf_mmap;
 

@@ -2,6 +2,7 @@
 
 #include "perfdata/index.h"
 #include "perfdata/user_records.h"
+#include "simpleperf/simpleperf.h"
 
 #include <inttypes.h>
 
@@ -14,6 +15,30 @@ static inline bool needs_decoding(const spc_session *session, uint32_t type)
 {
     return type == SPC_PERF_SAMPLE ? !session->defers_decoding
                                    : type != SPC_PERF_SWITCH && type != SPC_PERF_SWITCH_CPU_WIDE;
+}
+
+static spc_error *inspect_mapping(spc_session *session, spc_record *record)
+{
+    if (session->simpleperf)
+        return spc_simpleperf_adapt_mapping(session->simpleperf, &record->mmap);
+    if (!(record->header.misc & SPC_MISC_MMAP_TIMEOUT) || session->has_mapping_timeout)
+        return NULL;
+    session->has_mapping_timeout = true;
+    return spc_warn(&session->warnings, SPC_WARN_MISSING_MAPPINGS,
+                    "perf ran out of time while it listed the mappings of process %" PRId32 ", so "
+                    "some code may have no names; record with --proc-map-timeout 10000",
+                    record->mmap.pid);
+}
+
+static spc_error *deliver_decoded(spc_session *session, spc_record *record)
+{
+    if (!spc_record_decode(&session->attrs, record->attr, record->bytes, record)) {
+        session->malformed_records++;
+        return NULL;
+    }
+    if (record->header.type == SPC_PERF_MMAP || record->header.type == SPC_PERF_MMAP2)
+        SPC_TRY(inspect_mapping(session, record));
+    return session->consumer.record(session->consumer.context, record);
 }
 
 static spc_error *deliver(void *context, spc_block *block, const spc_queued *records, size_t count)
@@ -31,9 +56,8 @@ static spc_error *deliver(void *context, spc_block *block, const spc_queued *rec
         record.bytes =
             spc_cursor_make(block->bytes.data + queued->offset, queued->size, session->big_endian);
         session->delivered_size += queued->size;
-        if (SPC_UNLIKELY(needs_decoding(session, queued->type)) &&
-            !spc_record_decode(&session->attrs, record.attr, record.bytes, &record))
-            session->malformed_records++;
+        if (SPC_UNLIKELY(needs_decoding(session, queued->type)))
+            SPC_TRY(deliver_decoded(session, &record));
         else
             SPC_TRY(session->consumer.record(session->consumer.context, &record));
     }
@@ -60,6 +84,7 @@ void spc_session_free(spc_session *session)
     spc_block_pool_free(&session->pool);
     spc_attrs_free(&session->attrs);
     spc_features_free(&session->features);
+    spc_simpleperf_destroy(session->simpleperf);
     spc_warnings_free(&session->warnings);
     SPC_VEC_FREE(&session->previous_cpu_times);
     SPC_VEC_FREE(&session->dumps);
@@ -73,6 +98,14 @@ spc_error *spc_session_add_attr(spc_session *session, const spc_attr *attr, spc_
         session->features.recording.clock = attr->clock_id;
     pthread_rwlock_wrlock(&session->attrs_lock);
     spc_error *error = spc_attrs_add(&session->attrs, attr, ids);
+    pthread_rwlock_unlock(&session->attrs_lock);
+    return error;
+}
+
+spc_error *spc_session_add_id(spc_session *session, uint32_t attr, uint64_t id)
+{
+    pthread_rwlock_wrlock(&session->attrs_lock);
+    spc_error *error = spc_attrs_add_id(&session->attrs, attr, id);
     pthread_rwlock_unlock(&session->attrs_lock);
     return error;
 }
@@ -155,7 +188,8 @@ static spc_error *add_kernel_record(spc_session *session, spc_block *block, spc_
 static void log_unknown_type(spc_session *session, uint32_t type)
 {
     bool is_known = (type > 0 && type <= SPC_PERF_LAST_KERNEL_RECORD) ||
-                    (type >= SPC_PERF_ATTR && type <= SPC_PERF_LAST_USER_RECORD);
+                    (type >= SPC_PERF_ATTR && type <= SPC_PERF_LAST_USER_RECORD) ||
+                    spc_simpleperf_has_record(type);
     if (is_known || session->has_logged_unknown_type)
         return;
     session->has_logged_unknown_type = true;
@@ -190,7 +224,7 @@ spc_error *spc_session_add_indexed(spc_session *session, spc_block *block)
 {
     SPC_VEC_EACH (stretch, &block->stretches) {
         /* An event that was declared since may change whose these records are. */
-        if (stretch->count && block->attr_count == session->attrs.list.count) {
+        if (stretch->count && block->attrs_version == session->attrs.version) {
             SPC_TRY(add_run(session, block, stretch));
             continue;
         }

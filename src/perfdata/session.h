@@ -23,6 +23,8 @@ typedef struct spc_consumer {
     void *context;
 } spc_consumer;
 
+typedef struct spc_simpleperf spc_simpleperf;
+
 /* What was dumped from one CPU's buffer by `perf record --overwrite`. */
 typedef struct spc_dump {
     uint64_t oldest_time;
@@ -38,6 +40,7 @@ typedef struct spc_session {
     spc_attrs attrs;
     pthread_rwlock_t attrs_lock; /* Other threads take it to read the attrs, and this to add one. */
     spc_features features;
+    spc_simpleperf *simpleperf; /* NULL unless that made the recording. */
     spc_warnings warnings;
     spc_block_pool pool;
 
@@ -58,6 +61,7 @@ typedef struct spc_session {
 
     uint64_t malformed_records;
     bool has_aux_data;
+    bool has_mapping_timeout;
     bool has_logged_unknown_type;
 } spc_session;
 
@@ -67,6 +71,8 @@ void spc_session_free(spc_session *session);
 
 /* Declares an event from an attr and the 64-bit ids. */
 spc_error *spc_session_add_attr(spc_session *session, const spc_attr *attr, spc_cursor ids);
+
+spc_error *spc_session_add_id(spc_session *session, uint32_t attr, uint64_t id);
 
 /* Adds the whole records that fill `records`, which lie in the block. */
 spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_cursor records);

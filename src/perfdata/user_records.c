@@ -1,5 +1,7 @@
 #include "perfdata/user_records.h"
 
+#include "simpleperf/simpleperf.h"
+
 #include <inttypes.h>
 
 enum {
@@ -83,7 +85,7 @@ static spc_error *read_record(spc_session *session, spc_cursor bytes)
     case SPC_PERF_EVENT_TYPE:
         return read_event_type(session, body);
     case SPC_PERF_TRACING_DATA:
-        spc_cursor_bytes(&bytes, header.size);
+        spc_cursor_bytes(&bytes, spc_record_precedes_tracing_data(&header) ? header.size : 12);
         return spc_features_read(features, &session->attrs, SPC_FEATURE_TRACING_DATA, bytes);
     case SPC_PERF_BUILD_ID:
         return spc_features_read_build_id(features, &bytes);
@@ -110,7 +112,8 @@ static spc_error *read_record(spc_session *session, spc_cursor bytes)
         read_time_conversion(&features->time_conversion, body);
         return NULL;
     default:
-        return NULL;
+        return spc_simpleperf_has_record(header.type) ? spc_simpleperf_read_record(session, bytes)
+                                                      : NULL;
     }
 }
 

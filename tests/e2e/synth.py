@@ -169,11 +169,11 @@ class Recording:
                            is_exec << 13, **more)
 
     def mmap(self, thread, start, size, path, time=0, offset=0, build_id=None, inode=0,
-             mode=IN_USER, protection=5, misc=0):
+             mode=IN_USER, protection=5, misc=0, shared=False):
         identity = (self.pack("B3x20s", len(build_id), build_id) if build_id
                     else self.pack("IIQQ", 0, 0, inode, 0))
         body = (self.pack("iiQQQ", *ids_of(thread), start, size, offset) + identity
-                + self.pack("II", protection, 2) + padded(path))
+                + self.pack("II", protection, 1 if shared else 2) + padded(path))
         self.add_side_band(10, body, thread, time, mode | misc | bool(build_id) << 14)
 
     def kernel(self, start, size, symbol="_text", **more):
