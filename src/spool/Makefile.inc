@@ -4,6 +4,12 @@ libinternal_la_SOURCES += \
 	src/spool/format.h \
 	src/spool/labels.c \
 	src/spool/labels.h \
+	src/spool/merge.c \
+	src/spool/merge.h \
+	src/spool/merge_code.c \
+	src/spool/merge_runs.c \
+	src/spool/merge_state.h \
+	src/spool/merge_time.c \
 	src/spool/model.h \
 	src/spool/paths.h \
 	src/spool/placeholders.c \
