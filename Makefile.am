@@ -10,6 +10,7 @@ noinst_PROGRAMS =
 pkginclude_HEADERS = \
 	include/spconvert/error.h \
 	include/spconvert/importer.h \
+	include/spconvert/merge.h \
 	include/spconvert/options.h \
 	include/spconvert/spconvert.h \
 	include/spconvert/spool.h

@@ -18,6 +18,7 @@ LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([DEPS], [libelf libdw >= 0.175 zlib libzstd >= 1.4 libtraceevent])
+AC_SEARCH_LIBS([lgamma_r], [m])
 
 # SPC_OPTIONAL(name, MACRO, purpose, test): the test sets `found`, and OPTIONAL_LIBS if needed.
 AC_DEFUN([SPC_OPTIONAL], [
