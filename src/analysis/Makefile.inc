@@ -1,12 +1,21 @@
 libinternal_la_SOURCES += \
+	src/analysis/call_tree.c \
 	src/analysis/call_tree.h \
 	src/analysis/census.c \
 	src/analysis/census.h \
 	src/analysis/comparison.h \
 	src/analysis/diagnose.c \
 	src/analysis/diagnose.h \
+	src/analysis/identity.c \
+	src/analysis/identity.h \
+	src/analysis/script_names.c \
+	src/analysis/script_names.h \
 	src/analysis/selection.c \
 	src/analysis/selection.h \
+	src/analysis/short_names.c \
+	src/analysis/short_names.h \
+	src/analysis/stack_tree.c \
+	src/analysis/stack_tree.h \
 	src/analysis/tally.c \
 	src/analysis/tally.h \
 	src/analysis/view.c \
@@ -16,4 +25,5 @@ libinternal_la_SOURCES += \
 	src/analysis/view_parts.h \
 	src/analysis/view_python.c \
 	src/analysis/view_walk.c \
+	src/analysis/waits.c \
 	src/analysis/waits.h

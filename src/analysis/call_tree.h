@@ -19,7 +19,7 @@ typedef struct spc_tree_function {
 
     /* Its identity, by which two profiles are compared. */
     const char *bare_name; /* `name`, without the file that some Python names carry. */
-    const char *module;    /* "libc.so", "[kernel]", "[jit]"; "" for markers and unmapped code. */
+    const char *module;    /* "libc.so", "[jit]"; "" for markers and unmapped code. */
     const char *file_name; /* Or "". */
 
     uint32_t start_line;
@@ -55,6 +55,9 @@ typedef struct spc_call_tree {
 
 /* Names are short unless the view's options ask for full ones. On failure, still free the tree. */
 spc_error *spc_call_tree_init(spc_call_tree *tree, const spc_view *view);
+
+/* Likewise, but without nodes, which the weights of functions and lines do not need. */
+spc_error *spc_call_tree_init_functions(spc_call_tree *tree, const spc_view *view);
 
 void spc_call_tree_free(spc_call_tree *tree);
 

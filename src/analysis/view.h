@@ -42,6 +42,7 @@ typedef struct spc_view_frame {
     spc_frame_kind kind;
     spc_origin origin;    /* SPC_ORIGIN_NONE when it has no name. */
     bool hides_machinery; /* The interpreter's own functions are left out of its inline frames. */
+    bool starts_inline;   /* Shaping took away the function that the others were inlined into. */
 } spc_view_frame;
 
 typedef struct spc_view_event {

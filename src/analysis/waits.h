@@ -27,4 +27,7 @@ typedef SPC_VEC(spc_waiter) spc_waiters;
 /* Fills an empty list, heaviest first, from a tree that was weighed by off-CPU time. */
 spc_error *spc_find_waiters(const spc_call_tree *tree, spc_waiters *waiters);
 
+/* Gives an array, for free(), of the function charged for each node that has a self weight. */
+spc_error *spc_charge_waits(const spc_call_tree *tree, uint32_t **functions);
+
 #endif

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "perfdata/container.h"
+#include "spool/labels.h"
 #include "stackpulse/read.h"
 #include "symbols/symbolize.h"
 
@@ -69,6 +70,7 @@ spc_error *spc_spool_take_import(spc_spool *spool, spc_import *import)
 
 spc_error *spc_spool_prepare(spc_spool *spool)
 {
+    SPC_TRY(spc_reader_add_labels(&spool->reader, spool->options));
     SPC_TRY(spc_view_create(&spool->reader, spool->options, &spool->view));
     return spc_describe(spool);
 }

@@ -1,0 +1,219 @@
+#include "analysis/waits.h"
+
+#include "base/text.h"
+
+enum role {
+    ROLE_SYSTEM, /* The kernel, a marker, a system library or a language's runtime. */
+    ROLE_OWN,
+    ROLE_WAITS, /* The program's own, with a name that says that it waits. */
+    ROLE_HELPER /* Likewise, and several functions call it. */
+};
+
+struct finder {
+    const spc_call_tree *tree;
+    uint8_t *roles;     /* These have an item for each function. */
+    uint32_t *callers;  /* The first that was seen, plus one. */
+    uint32_t *rows;     /* Its place among the waiters, plus one. */
+    uint64_t *heaviest; /* The weight of the stack that its row describes. */
+};
+
+/* `list` has a space after each item. */
+static bool has_any(const char *text, const char *list, bool anywhere)
+{
+    for (const char *end; (end = strchr(list, ' ')); list = end + 1) {
+        size_t length = (size_t)(end - list);
+        if (anywhere ? memmem(text, strlen(text), list, length) != NULL
+                     : strncmp(text, list, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool is_system_library(const char *module)
+{
+    return has_any(module,
+                   "libc.so libpthread.so librt.so libstdc++.so libc++.so libgcc_s.so libgomp.so "
+                   "libomp.so ld-linux ld-musl ld.so ld64.so [vdso] libuv.so libevent libjvm.so "
+                   "libnio.so libpython ",
+                   false);
+}
+
+/* Runtimes that are linked into the program, the C library of a static one included. */
+static bool is_runtime_name(const char *name)
+{
+    static const char *const wrappers[] = {
+        "accept",    "accept4", "clock_nanosleep", "connect", "epoll_pwait", "epoll_wait",
+        "fdatasync", "fsync",   "nanosleep",       "pause",   "poll",        "ppoll",
+        "pread",     "pselect", "pwrite",          "read",    "recv",        "recvfrom",
+        "recvmsg",   "select",  "sem_wait",        "send",    "sleep",       "syscall",
+        "usleep",    "wait4",   "waitpid",         "write"};
+    for (size_t i = 0; i < SPC_COUNT(wrappers); i++)
+        if (strcmp(name, wrappers[i]) == 0)
+            return true;
+    return has_any(name + (*name == '<'),
+                   "__ pthread_ std:: core:: alloc:: runtime. runtime/ internal/ syscall. sync. "
+                   "time.Sleep java. jdk. sun. ",
+                   false);
+}
+
+static enum role role_of(const spc_tree_function *function)
+{
+    if (function->kind == SPC_FRAME_KERNEL || function->kind == SPC_FRAME_MARKER)
+        return ROLE_SYSTEM;
+    if (function->kind != SPC_FRAME_PYTHON &&
+        (is_system_library(function->module) || is_runtime_name(function->bare_name)))
+        return ROLE_SYSTEM;
+    return has_any(function->bare_name, "wait Wait sleep Sleep park Park futex Futex Semaphore ",
+                   true)
+               ? ROLE_WAITS
+               : ROLE_OWN;
+}
+
+static void assign_roles(const struct finder *finder)
+{
+    const spc_call_tree *tree = finder->tree;
+    for (size_t i = 0; i < tree->functions.count; i++)
+        finder->roles[i] = role_of(&tree->functions.items[i]);
+    SPC_VEC_EACH (node, &tree->nodes) {
+        if (!node->total || node->parent == SPC_NONE || finder->roles[node->function] != ROLE_WAITS)
+            continue;
+        uint32_t caller = tree->nodes.items[node->parent].function;
+        if (caller == node->function || finder->roles[caller] == ROLE_SYSTEM)
+            continue;
+        if (finder->callers[node->function] && finder->callers[node->function] != caller + 1)
+            finder->roles[node->function] = ROLE_HELPER;
+        finder->callers[node->function] = caller + 1;
+    }
+}
+
+/* A node to charge, and the one below it on the way to the leaf, or SPC_NONE. */
+struct choice {
+    uint32_t node, callee;
+};
+
+/* Under Python, the waiter is Python code, and not the built-in function that it called. */
+static struct choice skip_to_python(const spc_call_tree *tree, struct choice leaf)
+{
+    struct choice at = leaf;
+    for (; at.node != SPC_NONE; at = (struct choice){tree->nodes.items[at.node].parent, at.node})
+        if (tree->functions.items[tree->nodes.items[at.node].function].kind == SPC_FRAME_PYTHON)
+            return at;
+    return leaf;
+}
+
+/* Without code of the program's own, the innermost user code has to do, or else the kernel's. */
+static struct choice choose_waiter(const struct finder *finder, uint32_t leaf)
+{
+    const spc_call_tree *tree = finder->tree;
+    struct choice at = skip_to_python(tree, (struct choice){leaf, SPC_NONE}), chosen = at;
+    enum {
+        FOUND_NOTHING,
+        FOUND_KERNEL,
+        FOUND_USER,
+        FOUND_HELPER,
+        FOUND_OWN
+    } found = FOUND_NOTHING;
+    for (; at.node != SPC_NONE; at = (struct choice){tree->nodes.items[at.node].parent, at.node}) {
+        uint32_t function = tree->nodes.items[at.node].function;
+        spc_frame_kind kind = tree->functions.items[function].kind;
+        enum role role = finder->roles[function];
+        unsigned level = kind == SPC_FRAME_MARKER   ? FOUND_NOTHING
+                         : kind == SPC_FRAME_KERNEL ? FOUND_KERNEL
+                         : role == ROLE_SYSTEM      ? FOUND_USER
+                         : role == ROLE_HELPER      ? FOUND_HELPER
+                                                    : FOUND_OWN;
+        if (level > found || level == FOUND_HELPER) {
+            chosen = at;
+            found = level;
+        }
+        if (role == ROLE_OWN)
+            break;
+    }
+    return chosen;
+}
+
+static void describe_stack(const spc_call_tree *tree, struct choice choice, spc_waiter *waiter)
+{
+    const spc_tree_node *nodes = tree->nodes.items;
+    waiter->call = choice.callee == SPC_NONE ? SPC_NONE : nodes[choice.callee].function;
+    if (waiter->call != SPC_NONE && tree->functions.items[waiter->call].kind == SPC_FRAME_MARKER)
+        waiter->call = SPC_NONE;
+    uint32_t node = choice.node;
+    for (size_t i = 0; i < SPC_WAIT_CALLERS; i++) {
+        node = node == SPC_NONE ? SPC_NONE : nodes[node].parent;
+        waiter->callers[i] = node == SPC_NONE ? SPC_NONE : nodes[node].function;
+    }
+}
+
+static spc_error *charge(const struct finder *finder, uint32_t leaf, spc_waiters *waiters)
+{
+    const spc_call_tree *tree = finder->tree;
+    const spc_tree_node *node = &tree->nodes.items[leaf];
+    struct choice choice = choose_waiter(finder, leaf);
+    uint32_t function = tree->nodes.items[choice.node].function;
+    if (!finder->rows[function]) {
+        SPC_TRY(SPC_VEC_PUSH(waiters, (spc_waiter){function}));
+        finder->rows[function] = (uint32_t)waiters->count;
+    }
+    spc_waiter *waiter = &waiters->items[finder->rows[function] - 1];
+    spc_total_add(&waiter->weight, node->self);
+    if (strcmp(tree->functions.items[node->function].name, "[preempted]") == 0)
+        spc_total_add(&waiter->preempted, node->self);
+    if (node->self > finder->heaviest[function]) {
+        finder->heaviest[function] = node->self;
+        describe_stack(tree, choice, waiter);
+    }
+    return NULL;
+}
+
+static int compare_waiters(const void *left, const void *right)
+{
+    const spc_waiter *a = left, *b = right;
+    if (a->weight != b->weight)
+        return a->weight > b->weight ? -1 : 1;
+    return (a->function > b->function) - (a->function < b->function);
+}
+
+static spc_error *finder_init(struct finder *finder, const spc_call_tree *tree)
+{
+    size_t count = tree->functions.count + 1;
+    *finder = (struct finder){tree, calloc(count, sizeof(uint8_t)), calloc(count, sizeof(uint32_t)),
+                              calloc(count, sizeof(uint32_t)), calloc(count, sizeof(uint64_t))};
+    if (!finder->roles || !finder->callers || !finder->rows || !finder->heaviest)
+        return spc_no_memory();
+    assign_roles(finder);
+    return NULL;
+}
+
+static void finder_free(struct finder *finder)
+{
+    free(finder->roles);
+    free(finder->callers);
+    free(finder->rows);
+    free(finder->heaviest);
+}
+
+spc_error *spc_find_waiters(const spc_call_tree *tree, spc_waiters *waiters)
+{
+    struct finder finder;
+    spc_error *error = finder_init(&finder, tree);
+    for (uint32_t i = 0; !error && i < tree->nodes.count; i++)
+        if (tree->nodes.items[i].self)
+            error = charge(&finder, i, waiters);
+    SPC_VEC_SORT(waiters, compare_waiters);
+    finder_free(&finder);
+    return error;
+}
+
+spc_error *spc_charge_waits(const spc_call_tree *tree, uint32_t **functions)
+{
+    struct finder finder;
+    spc_error *error = finder_init(&finder, tree);
+    if (!error && !(*functions = calloc(tree->nodes.count + 1, sizeof **functions)))
+        error = spc_no_memory();
+    for (uint32_t i = 0; !error && i < tree->nodes.count; i++)
+        if (tree->nodes.items[i].self)
+            (*functions)[i] = tree->nodes.items[choose_waiter(&finder, i).node].function;
+    finder_free(&finder);
+    return error;
+}
