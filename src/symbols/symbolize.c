@@ -148,6 +148,16 @@ static spc_error *run_task(void *context, size_t index, unsigned worker)
                         job->tasks.count);
 }
 
+static spc_error *write_finder_warnings(const spc_finder *finder, spc_writer *writer)
+{
+    spc_warnings warnings = {0};
+    spc_error *error = spc_finder_warn(finder, &warnings);
+    if (!error)
+        error = spc_write_warnings(writer, &warnings);
+    spc_warnings_free(&warnings);
+    return error;
+}
+
 static spc_error *run(struct job *job, spc_writer *writer)
 {
     size_t count = job->model->modules.count;
@@ -162,6 +172,7 @@ static spc_error *run(struct job *job, spc_writer *writer)
     for (size_t i = 0; i < count; i++)
         if (job->namings[i].site_count)
             SPC_TRY(spc_naming_write(&job->namings[i], writer));
+    SPC_TRY(write_finder_warnings(job->finder, writer));
     return spc_write_symbol_level(writer, SPC_MAX(job->model->symbol_level, job->options->symbols));
 }
 
