@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "binaries/spans.h"
+#include "simpleperf/names.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/go/go_levels.h"
 #include "symbols/kernel/interrupts.h"
@@ -12,6 +13,7 @@ struct job {
     const spc_model *model;
     spc_finder *finder;
     const spc_options *options;
+    struct spc_simpleperf *simpleperf;
     spc_naming *namings; /* One for each module. */
     spc_site *sites;
     SPC_VEC(spc_naming *) tasks; /* One ANONYMOUS module stands for them all. */
@@ -168,6 +170,9 @@ static spc_error *run(struct job *job, spc_writer *writer)
     SPC_VEC_EACH (task, &job->tasks)
         if ((*task)->has_moved_sites)
             SPC_TRY(name_module_again(job, *task));
+    for (size_t i = 0; job->simpleperf && i < count; i++)
+        if (job->namings[i].site_count)
+            spc_simpleperf_name(job->simpleperf, job->options, &job->namings[i]);
     SPC_TRY(spc_debug_info_resolve(job->namings, count, job->options));
     for (size_t i = 0; i < count; i++)
         if (job->namings[i].site_count)
@@ -179,7 +184,14 @@ static spc_error *run(struct job *job, spc_writer *writer)
 spc_error *spc_symbolize(const spc_model *model, spc_finder *finder, const spc_options *options,
                          spc_writer *writer)
 {
-    struct job job = {model, finder, options};
+    return spc_symbolize_recording(model, finder, NULL, options, writer);
+}
+
+spc_error *spc_symbolize_recording(const spc_model *model, spc_finder *finder,
+                                   struct spc_simpleperf *simpleperf, const spc_options *options,
+                                   spc_writer *writer)
+{
+    struct job job = {model, finder, options, simpleperf};
     spc_error *error = run(&job, writer);
     for (size_t i = 0; job.namings && i < model->modules.count; i++) {
         spc_debug_info_destroy(job.namings[i].debug);

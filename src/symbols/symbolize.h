@@ -13,4 +13,11 @@
 spc_error *spc_symbolize(const spc_model *model, spc_finder *finder, const spc_options *options,
                          spc_writer *writer);
 
+struct spc_simpleperf;
+
+/* Likewise, and uses the symbols that a recording by simpleperf holds. Accepts NULL for those. */
+spc_error *spc_symbolize_recording(const spc_model *model, spc_finder *finder,
+                                   struct spc_simpleperf *simpleperf, const spc_options *options,
+                                   spc_writer *writer);
+
 #endif
