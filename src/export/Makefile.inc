@@ -1,4 +1,6 @@
 libinternal_la_SOURCES += \
+	src/export/about.c \
+	src/export/about.h \
 	src/export/destination.c \
 	src/export/destination.h \
 	src/export/encode/columns.c \
@@ -22,13 +24,19 @@ libinternal_la_SOURCES += \
 	src/export/firefox/tables.c \
 	src/export/firefox/threads.c \
 	src/export/folded.c \
+	src/export/perfetto/callstacks.c \
 	src/export/perfetto/interning.c \
+	src/export/perfetto/notes.c \
 	src/export/perfetto/perfetto.c \
 	src/export/perfetto/perfetto.h \
 	src/export/perfetto/proto.h \
+	src/export/perfetto/samples.c \
 	src/export/perfetto/schedule.c \
 	src/export/perfetto/tracks.c \
 	src/export/pprof/code.c \
 	src/export/pprof/pprof.c \
 	src/export/pprof/pprof.h \
+	src/export/thin.c \
+	src/export/timeline.c \
+	src/export/timeline.h \
 	src/export/writers.h

@@ -173,25 +173,16 @@ static spc_error *encode_numbered_part(void *context, spc_part *part)
     return NULL;
 }
 
-static spc_error *follow_with_comma(void *sink, spc_part *part)
-{
-    (void)part;
-    return spc_sink_write(sink, ",", 1);
-}
-
 UNIT_TEST(parts_of_any_size_are_written_in_order)
 {
     spc_part expected = {0};
-    for (; expected.index < 70; expected.index++) {
+    for (; expected.index < 70; expected.index++)
         REQUIRE_OK(encode_numbered_part(NULL, &expected));
-        spc_buffer_byte(&expected.bytes, ',');
-    }
     for (unsigned jobs = 1; jobs <= 64; jobs *= 8) {
         struct capture capture;
         spc_buffer written = {0};
         start_capture(&capture, false, jobs);
-        spc_part_steps steps = {encode_numbered_part, follow_with_comma, &capture.sink};
-        REQUIRE_OK(spc_sink_write_parts(&capture.sink, expected.index, steps));
+        REQUIRE_OK(spc_sink_write_parts(&capture.sink, expected.index, encode_numbered_part, NULL));
         end_capture(&capture, &written);
         CU_ASSERT(are_equal(&written, &expected.bytes));
         spc_buffer_free(&written);

@@ -7,12 +7,25 @@
 enum {
     SPC_PROTO_VARINT = 0,
     SPC_PROTO_SIZED = 2,
+    SPC_PROTO_PADDED = 4,                    /* The width of a padded length. */
     SPC_PROTO_FIELD_MAX = 3 + SPC_VARINT_MAX /* The room for an integer field. */
 };
 
 static inline uint8_t *spc_proto_put(uint8_t *at, unsigned field, uint64_t value)
 {
     return spc_varint_put(spc_varint_put(at, field << 3 | SPC_PROTO_VARINT), value);
+}
+
+/* These two go around a message of under 128 bytes. The second takes what the first returned. */
+static inline uint8_t *spc_proto_open(uint8_t *at, unsigned field)
+{
+    return spc_varint_put(at, field << 3 | SPC_PROTO_SIZED) + 1;
+}
+
+static inline uint8_t *spc_proto_close(uint8_t *start, uint8_t *end)
+{
+    start[-1] = (uint8_t)(end - start);
+    return end;
 }
 
 /* Any integer type but the zigzag ones; a negative value is passed sign-extended. */
@@ -45,7 +58,7 @@ static inline size_t spc_proto_begin(spc_buffer *out, unsigned field)
 {
     uint8_t *at = spc_buffer_room(out, SPC_PROTO_FIELD_MAX);
     if (at)
-        spc_buffer_commit(out, spc_varint_put(at, field << 3 | SPC_PROTO_SIZED) + 1);
+        spc_buffer_commit(out, spc_proto_open(at, field));
     return out->size;
 }
 
@@ -59,6 +72,17 @@ static inline void spc_proto_end(spc_buffer *out, size_t start)
     else
         out->data[start - 1] = (uint8_t)(out->size - start);
 }
+
+/* Writes a length as a varint of a fixed width, which decoders accept. */
+static inline void spc_proto_put_padded(uint8_t *at, size_t length, size_t width)
+{
+    for (size_t i = 0; i < width; i++, length >>= 7)
+        at[i] = (uint8_t)((length & 0x7f) | (i + 1 < width ? 0x80 : 0));
+}
+
+/* Like spc_proto_begin() and spc_proto_end(), but the contents, under 256 MiB, never move. */
+size_t spc_proto_begin_padded(spc_buffer *out, unsigned field);
+void spc_proto_end_padded(spc_buffer *out, size_t start);
 
 /* A field of bytes from a file, through spc_text_clean(). */
 void spc_proto_clean_text(spc_buffer *out, unsigned field, const char *text, size_t length);

@@ -67,7 +67,8 @@ spc_error *spc_sink_take(spc_sink *sink, spc_buffer *bytes)
 
 struct part_writer {
     spc_sink *sink;
-    spc_part_steps steps;
+    spc_part_fn *encode;
+    void *context;
     spc_part parts[SPC_MAX_PARTS];
 };
 
@@ -76,7 +77,7 @@ static spc_error *encode_part(void *context, void *item, unsigned worker)
     const struct part_writer *writer = context;
     spc_part *shared = item, part = *shared; /* A copy, since neighbours share a cache line. */
     (void)worker;
-    spc_error *error = writer->steps.encode(writer->steps.context, &part);
+    spc_error *error = writer->encode(writer->context, &part);
     *shared = part;
     return error;
 }
@@ -86,8 +87,7 @@ static spc_error *write_part(void *context, void *item)
     const struct part_writer *writer = context;
     spc_part *part = item;
     SPC_TRY(spc_check_cancel(writer->sink->options));
-    SPC_TRY(spc_sink_take(writer->sink, &part->bytes));
-    return writer->steps.follow ? writer->steps.follow(writer->steps.context, part) : NULL;
+    return spc_sink_take(writer->sink, &part->bytes);
 }
 
 static spc_error *submit_parts(struct part_writer *writer, spc_pipeline *pipeline, size_t count,
@@ -104,11 +104,11 @@ static spc_error *submit_parts(struct part_writer *writer, spc_pipeline *pipelin
     return spc_pipeline_drain(pipeline);
 }
 
-spc_error *spc_sink_write_parts(spc_sink *sink, size_t count, spc_part_steps steps)
+spc_error *spc_sink_write_parts(spc_sink *sink, size_t count, spc_part_fn *encode, void *context)
 {
     if (!count)
         return NULL;
-    struct part_writer writer = {sink, steps};
+    struct part_writer writer = {sink, encode, context};
     unsigned jobs = SPC_MIN(sink->options->jobs, SPC_MAX_PARTS / 2);
     size_t depth = jobs == 1 ? 1 : SPC_MIN(2 * jobs + 1, SPC_MAX_PARTS);
     spc_pipeline *pipeline;

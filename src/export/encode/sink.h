@@ -45,15 +45,10 @@ typedef struct spc_part {
 
 #define SPC_MAX_PARTS 64
 
-typedef struct spc_part_steps {
-    spc_error *(*encode)(void *context, spc_part *part); /* On any thread. */
-    spc_error *(*follow)(void *context,
-                         spc_part *part); /* In order, once it is written; or NULL. */
-    void *context;
-} spc_part_steps;
+typedef spc_error *spc_part_fn(void *context, spc_part *part);
 
 /* Encodes `count` parts in parallel, and writes them in order. */
-spc_error *spc_sink_write_parts(spc_sink *sink, size_t count, spc_part_steps steps);
+spc_error *spc_sink_write_parts(spc_sink *sink, size_t count, spc_part_fn *encode, void *context);
 
 spc_error *spc_sink_finish(spc_sink *sink);
 

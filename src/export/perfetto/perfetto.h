@@ -1,20 +1,27 @@
-/* What the parts of the Perfetto writer share. */
+/*
+ * What the parts of the Perfetto writer share.
+ *
+ * A trace has a sequence of packets for each event, and a general one. A first pass over the
+ * timeline marks the stacks that each event uses, and those are defined ahead of all samples. As
+ * timestamps all count from the view's start too, any chunk of the timeline can be encoded without
+ * those before it.
+ */
 #ifndef SPC_EXPORT_PERFETTO_PERFETTO_H
 #define SPC_EXPORT_PERFETTO_PERFETTO_H
 
 #include "export/encode/protobuf.h"
 #include "export/perfetto/proto.h"
+#include "export/timeline.h"
 #include "export/writers.h"
 
-/* A run of packets that share a clock and interned data. Each event has its own. */
-typedef struct spc_sequence {
-    uint32_t id;
-    bool is_incremental; /* Timestamps count from the previous one, not from the view's start. */
-    uint64_t time;       /* What the next timestamp counts from. */
-    uint8_t *interned;   /* A bit for each thing that can be; NULL until the sequence starts. */
-} spc_sequence;
+#include <stdatomic.h>
 
-/* The kinds of thing that are interned. Each has a stretch of a sequence's bits. */
+enum {
+    SPC_GENERAL_SEQUENCE = 1, /* For tracks, thread states and incidents. */
+    SPC_FIRST_EVENT_SEQUENCE = 2
+};
+
+/* The kinds of thing that a sequence defines. A kind refers only to later ones. */
 typedef enum spc_interned_kind {
     SPC_INTERNED_STACK,
     SPC_INTERNED_FRAME,
@@ -26,37 +33,49 @@ typedef enum spc_interned_kind {
     SPC_INTERNED_KINDS
 } spc_interned_kind;
 
+typedef struct spc_frame_ids {
+    uint32_t first; /* Of its outermost line. */
+    uint32_t count;
+} spc_frame_ids;
+
+/* Workers only read this, but for setting marks. */
 typedef struct spc_perfetto {
+    const spc_timeline *timeline;
     const spc_view *view;
     spc_sink *sink;
-    spc_buffer *out;
-    uint32_t clock;
-    spc_sequence general;    /* For tracks, thread states and incidents. */
-    spc_sequence *sequences; /* One for each event. */
+    bool is_legacy;
 
-    size_t first_bits[SPC_INTERNED_KINDS + 1];
-    uint32_t *first_frame_ids; /* For each frame, the id of its outermost line. */
-    uint32_t *path;            /* Room for the frames of one stack. */
+    /* For each event with samples, a bit for each thing that it uses, kind after kind. */
+    atomic_uint **marks;
+    size_t first_words[SPC_INTERNED_KINDS + 1];
+    spc_frame_ids *frame_ids;
 
-    struct spc_schedule *schedules; /* One for each thread. */
-    spc_map incident_tracks;
-    SPC_VEC(uint64_t) incident_ends; /* For each of those tracks. */
+    struct spc_schedule *schedules; /* One for each thread, as of the chunks collected so far. */
+    uint64_t *id_limits;            /* For each thread: from after this, its id is another's. */
+    spc_map lanes;                  /* Tracks of losses, throttling or a CPU. */
+    SPC_VEC(uint64_t) lane_ends;
 } spc_perfetto;
 
-/* Starts a packet, to be ended with spc_proto_end(). */
-static inline size_t spc_packet_begin(spc_perfetto *trace, spc_sequence *sequence, uint64_t time)
+/* Where packets are put: a chunk's buffer, or the sink's. */
+typedef struct spc_packets {
+    const spc_perfetto *trace;
+    spc_buffer *out;
+} spc_packets;
+
+static inline spc_packets spc_direct_packets(const spc_perfetto *trace)
 {
-    size_t packet = spc_proto_begin(trace->out, TRACE_PACKET);
-    spc_proto_int(trace->out, PACKET_SEQUENCE_ID, sequence->id);
-    if (SPC_UNLIKELY(time < sequence->time)) {
-        spc_proto_int(trace->out, PACKET_TIMESTAMP, time);
-        spc_proto_int(trace->out, PACKET_CLOCK_ID, trace->clock);
-    } else {
-        spc_proto_int(trace->out, PACKET_TIMESTAMP, time - sequence->time);
-        if (sequence->is_incremental)
-            sequence->time = time;
-    }
-    return packet;
+    return (spc_packets){trace, &trace->sink->buffer};
+}
+
+/* The room for a packet's head and a payload of a few integers. */
+#define SPC_SMALL_PACKET 128
+
+/* Writes the first fields of a packet of under 128 bytes. End it with spc_proto_close(at + 2). */
+static inline uint8_t *spc_packet_put(const spc_perfetto *trace, uint8_t *at, uint32_t sequence,
+                                      uint64_t time)
+{
+    at = spc_proto_put(spc_proto_open(at, TRACE_PACKET), PACKET_SEQUENCE_ID, sequence);
+    return spc_proto_put(at, PACKET_TIMESTAMP, time - trace->view->start_time);
 }
 
 /* A packet that holds a track event, whose further fields go between these two calls. */
@@ -64,14 +83,22 @@ typedef struct spc_track_event {
     size_t packet, event;
 } spc_track_event;
 
-spc_track_event spc_track_event_begin(spc_perfetto *trace, spc_sequence *sequence, uint64_t time,
+spc_track_event spc_track_event_begin(spc_packets to, uint32_t sequence, uint64_t time,
                                       unsigned type, uint64_t track);
-void spc_track_event_end(spc_perfetto *trace, spc_track_event event);
+void spc_track_event_end(spc_packets to, spc_track_event event);
+
+/* The whole packet that ends a slice. */
+void spc_slice_end(spc_packets to, uint32_t sequence, uint64_t time, uint64_t track);
+
+void spc_annotate_number(spc_buffer *out, const char *name, uint64_t value);
+
+/* Viewers before version 58 add up the samples of all events, so only one may have any. */
+static inline bool spc_has_sample_packets(const spc_perfetto *trace, uint32_t event)
+{
+    return !trace->is_legacy || event == trace->view->main_event;
+}
 
 /* interning.c */
-
-spc_error *spc_perfetto_number_frames(spc_perfetto *trace);
-void spc_perfetto_intern_text(spc_buffer *out, unsigned table, uint64_t id, const char *text);
 
 /* An execution context's id: for a CPU that Perfetto can hold, or none, and a mode. */
 static inline uint32_t spc_context_id(const spc_entry *entry)
@@ -80,35 +107,103 @@ static inline uint32_t spc_context_id(const spc_entry *entry)
     return cpu_or_none * PERFETTO_MODES + entry->mode + 1;
 }
 
-/* Adds to the open packet what the sample refers to. Other ids are an index plus one. */
-void spc_perfetto_intern(spc_perfetto *trace, spc_sequence *sequence, const spc_entry *entry,
-                         uint32_t thread);
+static inline void spc_mark(const spc_perfetto *trace, uint32_t event, spc_interned_kind kind,
+                            uint32_t index)
+{
+    atomic_uint *word = &trace->marks[event][trace->first_words[kind] + index / 32];
+    unsigned bit = 1U << index % 32;
+    if (!(atomic_load_explicit(word, memory_order_relaxed) & bit))
+        atomic_fetch_or_explicit(word, bit, memory_order_relaxed);
+}
 
-spc_prefetch_fn spc_perfetto_prefetch;
+/* The first pass. */
+spc_error *spc_perfetto_mark_uses(spc_perfetto *trace);
+
+/* Defines all that an event's entries refer to. Most ids are an index plus one. */
+spc_error *spc_perfetto_define(const spc_perfetto *trace, uint32_t event);
+
+void spc_perfetto_intern_text(spc_buffer *out, unsigned table, uint64_t id, const char *text);
+
+/* callstacks.c */
+
+/* One worker's memory of the stacks that it has encoded. */
+typedef struct spc_stack_encoder spc_stack_encoder;
+
+spc_error *spc_perfetto_number_frames(spc_perfetto *trace);
+
+/* Makes an encoder if there is none, and has it forget its buffer. Release it with free(). */
+spc_error *spc_stack_encoder_reset(spc_stack_encoder **encoder);
+
+/* Defines a stack, and marks its frames. `out` may only have grown since the reset. */
+void spc_perfetto_define_stack(spc_packets to, spc_stack_encoder *encoder, uint32_t event,
+                               uint32_t stack);
+
+/* Gives the open track event a stack. */
+void spc_perfetto_attach_stack(spc_packets to, uint32_t event, uint32_t stack);
+
+/* samples.c */
+
+/* The names that the sequence of a tracepoint or of off-CPU time defines. */
+enum {
+    SPC_NAME_EVENT = 1,
+    SPC_NAME_BLOCKED,
+    SPC_NAME_PREEMPTED
+};
+
+spc_error *spc_perfetto_write_timeline(spc_perfetto *trace);
 
 /* tracks.c */
 
 /* Perfetto has no unknown id, so one stands in that Linux never gives. */
 #define SPC_PERFETTO_UNKNOWN_ID INT32_MAX
 
-uint32_t spc_perfetto_pid(const spc_perfetto *trace, uint32_t thread);
-uint32_t spc_perfetto_tid(const spc_perfetto *trace, uint32_t thread);
-uint64_t spc_perfetto_thread_track(const spc_perfetto *trace, uint32_t thread);
-spc_error *spc_perfetto_describe_threads(spc_perfetto *trace);
+static inline uint32_t spc_perfetto_id(int32_t id)
+{
+    return id < 0 ? SPC_PERFETTO_UNKNOWN_ID : (uint32_t)id;
+}
 
-/* Marks a loss or a throttle. */
-spc_error *spc_perfetto_incident(spc_perfetto *trace, const spc_entry *entry);
+static inline uint32_t spc_perfetto_tid(const spc_perfetto *trace, uint32_t thread)
+{
+    return spc_perfetto_id(trace->view->model->threads.items[thread].tid);
+}
+
+uint32_t spc_perfetto_pid(const spc_perfetto *trace, uint32_t thread);
+uint64_t spc_perfetto_thread_track(const spc_perfetto *trace, uint32_t thread);
+spc_error *spc_perfetto_describe_threads(const spc_perfetto *trace);
+
+/* Describes a track of no process, and returns its uuid. No two share `index`. */
+uint64_t spc_perfetto_global_track(const spc_perfetto *trace, uint32_t index, const char *name);
+
+enum {
+    SPC_TRACK_ABOUT,
+    SPC_TRACK_UNTIMED_LOSSES,
+    SPC_TRACK_FIRST_LANE
+};
+
+/* Draws a loss, a throttle, or a run for viewers that have no thread states. */
+spc_error *spc_perfetto_draw_in_lane(spc_perfetto *trace, const spc_entry *entry);
+
+/* notes.c */
+void spc_perfetto_write_notes(const spc_perfetto *trace);
 
 /* schedule.c */
 
-/* The names that the off-CPU event's sequence interns. */
-enum {
-    SPC_SLICE_BLOCKED = 1,
-    SPC_SLICE_PREEMPTED = 2
-};
+/* The threads' states within one chunk. All zeros is ready for use. */
+typedef struct spc_chunk_schedules {
+    uint32_t *index; /* For each thread, its item of `known`, plus one. */
+    SPC_VEC(struct spc_schedule) known;
+} spc_chunk_schedules;
 
 spc_error *spc_perfetto_start_schedules(spc_perfetto *trace);
-void spc_perfetto_span(spc_perfetto *trace, const spc_entry *entry, uint32_t thread);
+
+/* Draws a span of a chunk, or sets `must_wait` if that takes knowledge of the chunks before. */
+spc_error *spc_perfetto_span_in_chunk(spc_packets to, spc_chunk_schedules *chunk,
+                                      const spc_entry *entry, bool *must_wait);
+
+/* When a chunk is collected, its spans that had to wait go here, and then its states. */
+void spc_perfetto_span(spc_perfetto *trace, const spc_entry *entry);
+void spc_perfetto_adopt_schedules(spc_perfetto *trace, spc_chunk_schedules *chunk);
+
 spc_error *spc_perfetto_end_schedules(spc_perfetto *trace);
 
 #endif
