@@ -18,10 +18,14 @@ libinternal_la_SOURCES += \
 	src/export/fields.h \
 	src/export/firefox/firefox.c \
 	src/export/firefox/firefox.h \
+	src/export/firefox/gaps.c \
 	src/export/firefox/markers.c \
+	src/export/firefox/opening.c \
 	src/export/firefox/samples.c \
+	src/export/firefox/shared.c \
 	src/export/firefox/stacks.c \
 	src/export/firefox/tables.c \
+	src/export/firefox/tables.h \
 	src/export/firefox/threads.c \
 	src/export/folded.c \
 	src/export/perfetto/callstacks.c \

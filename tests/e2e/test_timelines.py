@@ -37,7 +37,7 @@ def waits(trace):
 
 def weights(track):
     return {key: round(weight, 3) for key, weight in
-            weigh(track["samples"], lambda sample: sample.stack[-1]).items()}
+            weigh(track["samples"], lambda sample: "".join(sample.stack[-1:])).items() if key}
 
 
 class Scheduling(Converted):
@@ -45,9 +45,9 @@ class Scheduling(Converted):
         self.convert(two_process_scene())
         trace = self.perfetto()
         self.assertEqual(changes(trace, 10),
-                         [(0, "Running"), (10, "S"), (28, "R"), (30, "Running"), (40, "Z")])
+                         [(0, "Running"), (10, "S"), (28, "R"), (30, "Running"), (40, "X")])
         self.assertEqual(changes(trace, 11), [(0, "Running"), (5, "D"), (20, "Running"), (25, "R"),
-                                              (35, "Running"), (40, "Z")])
+                                              (35, "Running"), (40, "X")])
         self.assertEqual(trace.timeline(20)[:2], [(T0 + 5 * MS, 15 * MS, "Running"),
                                                   (T0 + 20 * MS, 20 * MS, "S")])
         runs = [(r.cpu, (r.time - T0) / MS, r.duration / MS, r.tid) for r in trace.runs]
@@ -86,7 +86,7 @@ class Scheduling(Converted):
         trace = self.perfetto()
         self.assertEqual(changes(trace, 10),
                          [(0, "Running"), (5, "S"), (10, "Running"), (15, None),
-                          (50, "Running"), (55, "S"), (60, "Running"), (65, "Z")])
+                          (50, "Running"), (55, "S"), (60, "Running"), (65, "X")])
         self.assertEqual([(s.name, (s.time - T0) / MS, s.duration / MS, s.arguments)
                           for s in trace.slices if s.tid is None],
                          [("Lost records", 15, 30, {"records": 99, "cpu": 0}),
@@ -146,8 +146,9 @@ class Scheduling(Converted):
         self.convert(two_process_scene())
         profile = self.firefox()
         app = profile.track("app")
-        self.assertEqual([s[:3] for s in app["samples"][9:13]],
-                         [(9.5, 1, 1000), (10, 1, 0), (29.999, 19, 0), (30.5, 1, 1000)])
+        self.assertEqual([s[:3] for s in app["samples"][9:12] + app["samples"][29:32]],
+                         [(9.5, 1, 1000), (10.5, 1, 1000), (11, 1, 0),
+                          (29, 1, 0), (30.5, 1, 0), (31.5, 1, 1000)])
         self.assertEqual([s.category for s in app["samples"][9:11]], ["User", "Off-CPU"])
         self.assertEqual(weights(profile.track("io")),
                          {"0xa": 15, "[blocked]": 15, "[preempted]": 10})
@@ -168,8 +169,7 @@ class Scheduling(Converted):
             recording.switch(10, T0 + 1333 + number * 1000, out=False)
         self.convert(recording)
         track, = self.firefox().tracks
-        self.assertEqual((len(track["samples"]), weights(track)),
-                         (3001, {"0xa": 1, "[blocked]": 0.999}))
+        self.assertEqual(weights(track), {"0xa": 1, "[blocked]": 0.999})
 
     def test_firefox_keeps_gaps_apart_from_an_event_that_is_not_time(self):
         self.convert(two_process_scene(), "--event", "page-faults", "--event", "off-cpu")
@@ -320,8 +320,8 @@ class Threads(Converted):
         self.assertEqual(weigh(trace.samples, lambda sample: threads[sample.utid]),
                          {("first", "first"): 10 * MS, ("second", "second"): 10 * MS})
         self.assertEqual([(threads[s.utid][0], s.state) for s in sorted(trace.states)],
-                         [("first", "Running"), ("first", "Z"),
-                          ("second", "Running"), ("second", "Z")])
+                         [("first", "Running"), ("first", "X"),
+                          ("second", "Running"), ("second", "X")])
         self.assertEqual([(track["name"], track["pid"]) for track in self.firefox().tracks],
                          [("first", "10"), ("second", "10.1")])
 
@@ -349,4 +349,4 @@ class Threads(Converted):
         profile = self.firefox()
         self.assertEqual([[profile.tracks[index]["tid"] for index in profile.meta[key]]
                           for key in ("initialVisibleThreads", "initialSelectedThreads")],
-                         [[120, 130], [120]])
+                         [[120, 130], [120, 130]])

@@ -54,6 +54,8 @@ class Ladder(Recorded):
         self.assertEqual(
             sorted((s.tid, s.cpu, s.time) for s in trace.samples if s.event != "off-cpu"),
             sorted((int(tid), int(cpu), int(whole + part)) for tid, cpu, whole, part in lines))
+        self.assertEqual([hit for hit in trace.slices if hit.name == "sched:sched_switch"], [])
+        trace = Perfetto(self, self.convert("x.pftrace", "--no-off-cpu"))
         hits = [hit for hit in trace.slices if hit.name == "sched:sched_switch"]
         self.assertEqual(len(hits), self.totals()["sched:sched_switch"][0])
         self.assertEqual({(hit.arguments["prev_prio"] > 0, hit.duration) for hit in hits},
@@ -61,13 +63,16 @@ class Ladder(Recorded):
         naps = [hit for hit in hits if "nap" in hit.stack and hit.arguments["prev_state"] == 1]
         self.assertEqual([hit.arguments["prev_comm"] for hit in naps], ["napper"] * 3)
 
-    def test_legacy_perfetto_has_the_same_samples(self):
-        def essence(trace):
-            return sorted((s.time, s.event, s.weight, s.tid, s.stack) for s in trace.samples)
+    def test_legacy_perfetto_has_samples_of_the_main_event_and_instants_of_the_others(self):
+        def essence(samples):
+            return sorted((s.time, s.event, s.weight, s.tid, s.stack) for s in samples)
 
         legacy = Perfetto(self, self.convert("old.pftrace", "--perfetto-legacy"))
-        self.assertEqual(essence(legacy), essence(Perfetto(self, self.convert("new.pftrace"))))
-        self.assertEqual({sample.source for sample in legacy.samples}, {"linux.perf"})
+        trace = Perfetto(self, self.convert("new.pftrace"))
+        self.assertEqual(essence(legacy.samples), essence(trace.of("cpu-clock")))
+        self.assertEqual(sorted((s.time, s.name, s.arguments["weight"], s.tid, s.stack)
+                                for s in legacy.slices if s.name == "page-faults"),
+                         essence(trace.of("page-faults")))
 
     def test_pprof_has_perfs_totals_and_the_hottest_function(self):
         profile, expected = Pprof(self, self.convert("x.pb.gz")), self.totals()
@@ -117,8 +122,10 @@ class Ladder(Recorded):
 
     def test_firefox_describes_the_recording_and_the_code(self):
         profile = Firefox(self, self.convert("x.json.gz"))
+        # Newer versions of perf do not store the command that they ran.
+        has_command = str(self.ladder) in self.run_program("perf", "report", "--header-only").out
         self.assertEqual((profile.meta["product"], profile.meta["interval"]),
-                         (str(self.ladder), 1.001001))
+                         (str(self.ladder) if has_command else "ladder", 1.001001))
         self.assertEqual(profile.tracks[profile.meta["initialSelectedThreads"][0]]["name"],
                          "ladder")
         self.assertEqual([track["name"] for track in profile.tracks if track["isMainThread"]],
@@ -155,7 +162,7 @@ class Sleeper(Recorded):
         timeline = trace.timeline(naps[0].tid)
         self.assertEqual(len(naps), 6)
         self.assertLessEqual({(nap.time, nap.weight, "S") for nap in naps}, set(timeline))
-        self.assertEqual(timeline[-1][2], "Z")
+        self.assertEqual(timeline[-1][2], "X")
         for sample in trace.of("cpu-clock"):
             if "toil" in sample.stack:
                 self.assertIn(sample.cpu, [run.cpu for run in trace.runs

@@ -44,6 +44,7 @@ class Perfetto:
     """A trace, loaded by the trace processor, which must report no error.
 
     Each table below becomes an attribute: a list of named tuples. A `stack` is resolved.
+    The slice that describes the trace is `note`, and not among `slices`.
     """
 
     TABLES = {
@@ -63,16 +64,22 @@ class Perfetto:
             k.name, k.unit, CAST(c.value AS INT), t.utid, thread.tid, cpu.cpu, e.cpu_mode,
             s.callsite_id FROM stack_sample s
             JOIN stack_sample_counter c ON c.stack_sample_id = s.id
-            JOIN stack_sample_counter_track k ON k.id = c.track_id
+            JOIN stack_sample_counter_track k ON k.id = c.track_id AND k.is_timebase
             JOIN stack_sample_task_context t ON t.id = s.task_context_id
             JOIN thread ON thread.utid = t.utid
             LEFT JOIN stack_sample_execution_context e ON e.id = s.execution_context_id
             LEFT JOIN cpu ON cpu.id = e.ucpu"""),
+        "stitched": ("time event weight", """s.ts, k.name, CAST(c.value AS INT) FROM stack_sample s
+            JOIN stack_sample_counter c ON c.stack_sample_id = s.id
+            JOIN stack_sample_counter_track k ON k.id = c.track_id AND NOT k.is_timebase"""),
+        "attributes": ("name value", """substr(name, 17), str_value FROM metadata
+            WHERE name GLOB 'trace_attribute.*'"""),
         "states": ("time duration state utid tid", """ts, dur, state, utid, tid
             FROM thread_state JOIN thread USING (utid)"""),
         "runs": ("time duration cpu tid", """ts, dur, cpu, tid
             FROM sched JOIN thread USING (utid) WHERE tid != 0"""),
-        "slices": ("time duration name tid arguments stack", """ts, dur, slice.name, tid,
+        "slices": ("time duration name track tid arguments stack", """ts, dur, slice.name,
+            (SELECT name FROM track WHERE track.id = slice.track_id), tid,
             (SELECT json_group_object(substr(key, 7), coalesce(int_value, string_value)) FROM args
              WHERE args.arg_set_id = slice.arg_set_id AND key GLOB 'debug.*'),
             (SELECT callsite_id FROM __intrinsic_track_event_callstacks WHERE slice_id = slice.id)
@@ -97,6 +104,8 @@ class Perfetto:
                 items = [item._replace(stack=stacks[item.stack]) for item in items]
             setattr(self, table, items)
         case.assertEqual(self.errors, [])
+        self.note, = [item for item in self.slices if item.track == "About this trace"]
+        self.slices.remove(self.note)
 
     def dump(self, case, path):
         """Gives every row as JSON, in hexadecimal because the shell's CSV escapes nothing."""
@@ -184,7 +193,7 @@ class Pprof:
         return report[-1].split(None, 5)[-1].replace(" (inline)", "")
 
 
-FirefoxSample = collections.namedtuple("FirefoxSample", "time weight cpu stack category")
+FirefoxSample = collections.namedtuple("FirefoxSample", "time weight cpu stack category is_stitched")
 FirefoxMarker = collections.namedtuple("FirefoxMarker", "name start end data stack")
 
 
@@ -204,12 +213,15 @@ class Firefox:
         self.functions = self.rows(shared["funcTable"])
         self.frames = self.rows(shared["frameTable"])
         self.check_indexes(shared)
-        self.stacks, self.categories = [], []
-        for row in self.rows(shared["stackTable"]):
+        self.stacks, self.categories = {None: ()}, {None: (None, False)}
+        for index, row in enumerate(self.rows(shared["stackTable"])):
             frame = self.frames[row["frame"]]
-            caller = () if row["prefix"] is None else self.stacks[row["prefix"]]
-            self.stacks.append((*caller, self.name_of(frame)))
-            self.categories.append(self.meta["categories"][frame["category"]]["name"])
+            self.stacks[index] = (*self.stacks[row["prefix"]], self.name_of(frame))
+            category = self.meta["categories"][frame["category"]]
+            subcategory = category["subcategories"][frame["subcategory"]]
+            self.categories[index] = (category["name"], subcategory == "Stitched")
+        self.facts = {part["label"]: {fact["label"]: fact["value"] for fact in part["entries"]}
+                      for part in self.meta["extra"]}
         self.tracks = [{**thread, "samples": self.samples(thread["samples"]),
                         "markers": self.markers(thread["markers"])}
                        for thread in self.json["threads"]]
@@ -234,8 +246,8 @@ class Firefox:
         check(shared["resourceTable"]["name"] + shared["nativeSymbols"]["name"]
               + shared["sources"]["filename"], len(self.strings))
         check(self.meta["initialVisibleThreads"], len(self.json["threads"]))
-        self.case.assertIn(self.meta["initialSelectedThreads"][0],
-                           self.meta["initialVisibleThreads"])
+        self.case.assertLessEqual(set(self.meta["initialSelectedThreads"]),
+                                  set(self.meta["initialVisibleThreads"]))
 
     def name_of(self, frame):
         return self.strings[self.functions[frame["func"]]["name"]]
@@ -244,7 +256,7 @@ class Firefox:
         rows = self.rows(table)
         self.case.assertGreaterEqual(min(table["timeDeltas"], default=0), 0)
         return [FirefoxSample(round(now, 3), row.get("weight", 1), row.get("threadCPUDelta"),
-                              self.stacks[row["stack"]], self.categories[row["stack"]])
+                              self.stacks[row["stack"]], *self.categories[row["stack"]])
                 for now, row in zip(itertools.accumulate(table["timeDeltas"]), rows)]
 
     def markers(self, table):

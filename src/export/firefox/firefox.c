@@ -3,13 +3,6 @@
 
 #include "base/parallel.h"
 
-enum {
-    MILLISECOND = 1000000,
-    MAX_VISIBLE_THREADS = 15,
-    /* Where not all threads fit, one that is this many times quieter than the busiest is hidden. */
-    QUIET_RATIO = 100
-};
-
 /* Keeps the arithmetic on weights within 64 bits. */
 #define LARGEST_UNIT (UINT64_C(1) << 50)
 
@@ -51,16 +44,6 @@ static void choose_units(spc_firefox *profile)
     profile->is_wall_clock = profile->cpu_event == view->main_event;
 }
 
-static const char *title_of(const spc_firefox *profile)
-{
-    const spc_model *model = profile->view->model;
-    if (*model->recording.workload)
-        return model->recording.workload;
-    if (*model->recording.command)
-        return model->recording.command;
-    return model->processes.items[model->threads.items[profile->busiest_thread].process].name;
-}
-
 static void write_if_known(spc_buffer *out, const char *lead, const char *text)
 {
     if (*text)
@@ -72,7 +55,7 @@ static void write_recording(const spc_firefox *profile)
     const spc_view *view = profile->view;
     const spc_recording_def *recording = &view->model->recording;
     spc_buffer *out = &profile->sink->buffer;
-    spc_json_string(out, ",\"product\":", title_of(profile));
+    spc_json_string(out, ",\"product\":", view->title);
     write_if_known(out, ",\"arguments\":", recording->command);
     write_if_known(out, ",\"CPUName\":", recording->cpu_name);
     write_if_known(out, ",\"abi\":", recording->architecture);
@@ -93,17 +76,44 @@ static void write_recording(const spc_firefox *profile)
         out, ",\"profilingEndTime\":", view->end_time - profile->start_time + profile->interval);
 }
 
-/* The main event's tracks have only their threads' names, so the profile's panel names it. */
-static void write_main_event(const spc_view *view, spc_buffer *out)
+struct section {
+    spc_buffer *out;
+    const char *lead; /* Of the next entry. The first one's also starts the section. */
+    bool has_entries;
+};
+
+static void write_fact(void *context, const char *name, const char *text)
 {
-    spc_json_string(out,
-                    ",\"extra\":[{\"label\":\"perf\",\"entries\":[{\"label\":\"Main event\","
-                    "\"format\":\"string\",\"value\":",
-                    spc_view_event_name(view, view->main_event));
-    spc_buffer_text(out, "}]}]");
+    struct section *section = context;
+    spc_buffer_text(section->out, section->has_entries ? "," : section->lead);
+    spc_json_string(section->out, "{\"label\":", name);
+    spc_json_string(section->out, ",\"format\":\"string\",\"value\":", text);
+    spc_buffer_byte(section->out, '}');
+    section->has_entries = true;
 }
 
-static void write_categories(spc_buffer *out)
+/* These are the sections of the panel "Profile Info". The first is never empty. */
+static void write_facts(const spc_firefox *profile)
+{
+    static const char *const leads[] = {
+        [SPC_FACT_RECORDING] = ",\"extra\":[{\"label\":\"perf\",\"entries\":[",
+        [SPC_FACT_LABEL] = ",{\"label\":\"Labels\",\"entries\":[",
+        [SPC_FACT_WARNING] = ",{\"label\":\"Warnings\",\"entries\":[",
+    };
+    spc_buffer *out = &profile->sink->buffer;
+    for (unsigned kind = 0; kind < SPC_FACT_KINDS; kind++) {
+        struct section section = {out, leads[kind]};
+        spc_each_fact(profile->timeline, kind, write_fact, &section);
+        if (kind == SPC_FACT_RECORDING && !spc_firefox_can_merge(profile))
+            write_fact(&section, "Tracks",
+                       "Select one at a time. For several, the viewer ignores the weights");
+        spc_buffer_text(out, section.has_entries ? "]}" : "");
+    }
+    spc_buffer_byte(out, ']');
+}
+
+/* A subcategory tells stitched samples apart without splitting the call tree. */
+static void write_categories(const spc_firefox *profile)
 {
     static const char *const categories[][2] = {
         [SPC_CATEGORY_OTHER] = {"Other", "grey"},
@@ -112,60 +122,20 @@ static void write_categories(spc_buffer *out)
         [SPC_CATEGORY_JIT] = {"JIT", "green"},
         [SPC_CATEGORY_PYTHON] = {"Python", "blue"},
         [SPC_CATEGORY_OFF_CPU] = {"Off-CPU", "lightblue"},
+        [SPC_CATEGORY_FIRST_TIER] = {"JavaScript (interpreted)", "magenta"},
+        {"JavaScript (baseline)", "purple"},
+        {"JavaScript (Maglev)", "brown"},
+        {"JavaScript (optimized)", "blue"},
     };
-    for (size_t i = 0; i < SPC_COUNT(categories); i++) {
+    spc_buffer *out = &profile->sink->buffer;
+    size_t count = profile->has_javascript ? SPC_COUNT(categories) : SPC_CATEGORY_FIRST_TIER;
+    for (size_t i = 0; i < count; i++) {
         spc_json_string(out, i ? ",{\"name\":" : ",\"categories\":[{\"name\":", categories[i][0]);
         spc_json_string(out, ",\"color\":", categories[i][1]);
-        spc_buffer_text(out, ",\"subcategories\":[\"Other\"]}");
+        spc_buffer_text(out, profile->stitched.count
+                                 ? ",\"subcategories\":[\"Other\",\"Stitched\"]}"
+                                 : ",\"subcategories\":[\"Other\"]}");
     }
-    spc_buffer_byte(out, ']');
-}
-
-/* The threads that are shown on opening, the busiest first. */
-struct ranking {
-    uint32_t threads[MAX_VISIBLE_THREADS + 1];
-    size_t count;
-};
-
-static void rank_threads(const spc_firefox *profile, struct ranking *ranking)
-{
-    const spc_view *view = profile->view;
-    bool is_crowded = false;
-    SPC_VEC_EACH (track, &profile->tracks) {
-        if (track != profile->tracks.items && track[-1].thread == track->thread)
-            continue;
-        size_t place = ranking->count;
-        for (; place && spc_view_is_busier(view, track->thread, ranking->threads[place - 1]);
-             place--)
-            ranking->threads[place] = ranking->threads[place - 1];
-        ranking->threads[place] = track->thread;
-        is_crowded = ranking->count == MAX_VISIBLE_THREADS;
-        ranking->count += !is_crowded;
-    }
-    uint64_t quiet = view->threads[ranking->threads[0]].main_weight / QUIET_RATIO;
-    while (is_crowded && ranking->count > 1 &&
-           view->threads[ranking->threads[ranking->count - 1]].main_weight <= quiet)
-        ranking->count--;
-}
-
-static void write_initial_threads(const spc_firefox *profile)
-{
-    spc_buffer *out = &profile->sink->buffer;
-    struct ranking ranking = {0};
-    rank_threads(profile, &ranking);
-    const char *lead = ",\"initialVisibleThreads\":[";
-    size_t selected = SIZE_MAX;
-    for (size_t i = 0; i < profile->tracks.count; i++) {
-        for (size_t place = 0; place < ranking.count; place++) {
-            if (ranking.threads[place] != profile->tracks.items[i].thread)
-                continue;
-            spc_json_integer(out, lead, (int64_t)i);
-            lead = ",";
-            if (place == 0)
-                selected = SPC_MIN(selected, i);
-        }
-    }
-    spc_json_integer(out, "],\"initialSelectedThreads\":[", (int64_t)selected);
     spc_buffer_byte(out, ']');
 }
 
@@ -186,31 +156,38 @@ static spc_error *write_meta(const spc_firefox *profile)
                          "\"sourceCodeIsNotOnSearchfox\":true,\"usesOnlyOneStackType\":");
     spc_buffer_text(out, has_scripts(profile->view) ? "false" : "true");
     write_recording(profile);
-    write_main_event(profile->view, out);
-    write_categories(out);
+    write_facts(profile);
+    write_categories(profile);
     if (profile->cpu_event != SPC_NONE)
         spc_buffer_text(out, ",\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\","
                              "\"threadCPUDelta\":\"\\u00b5s\"}");
-    write_initial_threads(profile);
+    spc_firefox_write_opening(profile);
     SPC_TRY(spc_firefox_write_marker_schemas(profile));
     spc_buffer_byte(out, '}');
     return NULL;
 }
 
-/* Only the first of these two uses the sink, and only the second changes the profile. */
-static spc_error *write_tables_or_collect(void *profile, size_t index, unsigned worker)
+/* Only the first of these two changes the profile, and only the second uses the sink. */
+static spc_error *collect_or_write_tables(void *profile, size_t index, unsigned worker)
 {
     (void)worker;
-    return index == 0 ? spc_firefox_write_tables(profile) : spc_firefox_collect(profile);
+    return index == 0 ? spc_firefox_collect(profile) : spc_firefox_write_tables(profile);
 }
 
 static spc_error *write_profile(spc_firefox *profile)
 {
+    const spc_view *view = profile->view;
     spc_buffer *out = &profile->sink->buffer;
+    SPC_VEC_EACH (function, &view->functions)
+        profile->has_javascript |= function->tier != SPC_TIER_NONE;
     choose_units(profile);
+    SPC_TRY(spc_firefox_rank_threads(profile));
+    spc_firefox_plan_gaps(profile);
     SPC_TRY(spc_firefox_number_stacks(profile));
     spc_buffer_byte(out, '{');
-    SPC_TRY(spc_parallel_for(profile->view->options->jobs, 2, write_tables_or_collect, profile));
+    /* Stitched samples add to the tables, which must then come second. */
+    SPC_TRY(spc_parallel_for(view->stitched_stacks ? 1 : view->options->jobs, 2,
+                             collect_or_write_tables, profile));
     spc_buffer_byte(out, ',');
     SPC_TRY(write_meta(profile));
     spc_buffer_byte(out, ',');
@@ -219,17 +196,19 @@ static spc_error *write_profile(spc_firefox *profile)
     return NULL;
 }
 
-spc_error *spc_export_firefox(const spc_view *view, spc_sink *sink)
+static spc_error *write_timeline(const spc_timeline *timeline, spc_sink *sink)
 {
+    const spc_view *view = &timeline->view;
     /* Times count from the recording's start even under --time, as those with a + do. */
     uint64_t recording_start = view->model->recording.start_time;
     spc_firefox profile = {
+        .timeline = timeline,
         .view = view,
         .sink = sink,
         .start_time =
             recording_start ? SPC_MIN(recording_start, view->start_time) : view->start_time,
         .cpu_event = SPC_NONE,
-        .interval = MILLISECOND,
+        .interval = SPC_MILLISECOND,
         .units = calloc(view->model->events.count, sizeof *profile.units),
         .first_keys = calloc(view->model->events.count, sizeof *profile.first_keys),
         .busiest_thread = spc_view_busiest_thread(view),
@@ -243,9 +222,22 @@ spc_error *spc_export_firefox(const spc_view *view, spc_sink *sink)
     for (size_t i = 0; i < SPC_MARKER_MEMOS; i++)
         spc_buffer_free(&profile.memos[i].bytes);
     free(profile.stack_rows);
+    SPC_VEC_FREE(&profile.stitched);
+    spc_map_free(&profile.stitched_index);
+    free(profile.roles);
     SPC_VEC_FREE(&profile.tracks);
     free(profile.main_tracks);
     spc_map_free(&profile.other_tracks);
     spc_columns_free(&profile.columns);
+    return error;
+}
+
+spc_error *spc_export_firefox(const spc_view *view, spc_sink *sink)
+{
+    spc_timeline timeline;
+    spc_error *error = spc_timeline_init(&timeline, view);
+    if (!error)
+        error = write_timeline(&timeline, sink);
+    spc_timeline_free(&timeline);
     return error;
 }

@@ -141,12 +141,19 @@ static size_t total_size(const spc_column *columns)
     return size;
 }
 
+static uint32_t name_of(const spc_entry *entry)
+{
+    if (entry->kind == SPC_ENTRY_SAMPLE)
+        return SPC_STRING_FIRST_EVENT + entry->event;
+    if (entry->kind == SPC_ENTRY_THROTTLE)
+        return SPC_STRING_THROTTLE;
+    return entry->flags & SPC_ENTRY_UNTIMED ? SPC_STRING_UNTIMED_LOSS : SPC_STRING_LOSS;
+}
+
 static void write_kind(const spc_firefox *profile, spc_track *track, const spc_entry *entry,
                        spc_column *columns)
 {
-    const uint32_t name = entry->kind == SPC_ENTRY_SAMPLE ? SPC_STRING_FIRST_EVENT + entry->event
-                          : entry->kind == SPC_ENTRY_LOSS ? SPC_STRING_LOSS
-                                                          : SPC_STRING_THROTTLE;
+    const uint32_t name = name_of(entry);
     const uint64_t end = spc_entry_end(entry);
     const bool is_interval = end > entry->time;
     if (!track->markers)

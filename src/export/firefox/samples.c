@@ -2,14 +2,7 @@
 #include "export/firefox/firefox.h"
 
 enum {
-    MILLISECOND = 1000000,
     THOUSAND = 1000
-};
-
-/* A weight, to three places. */
-struct weight {
-    uint64_t whole;
-    uint32_t thousandths;
 };
 
 static spc_error *add_track(spc_firefox *profile, uint32_t thread, uint32_t event, uint32_t *index)
@@ -18,7 +11,8 @@ static spc_error *add_track(spc_firefox *profile, uint32_t thread, uint32_t even
     spc_track track = {.process = view->model->threads.items[thread].process,
                        .thread = thread,
                        .event = event,
-                       .is_main_event = event == view->main_event};
+                       .is_main_event = event == view->main_event,
+                       .time = profile->start_time};
     SPC_TRY(spc_columns_add(&profile->columns, SPC_SAMPLE_COLUMNS, &track.sample_columns));
     *index = (uint32_t)profile->tracks.count;
     SPC_TRY(SPC_VEC_PUSH(&profile->tracks, track));
@@ -39,15 +33,14 @@ static spc_error *find_track(spc_firefox *profile, uint32_t thread, uint32_t eve
     return NULL;
 }
 
-/* What rounding leaves out is carried into the next weight, so that small ones add up. */
-static struct weight divide(uint64_t amount, uint64_t unit, uint64_t *carry)
+spc_row_weight spc_firefox_weigh(uint64_t amount, uint64_t unit, uint64_t *carry)
 {
     if (amount == unit)
-        return (struct weight){1, 0};
+        return (spc_row_weight){1, 0};
     uint64_t rest = amount % unit * THOUSAND + *carry, thousandths = rest / unit;
     *carry = rest % unit;
-    return (struct weight){amount / unit + thousandths / THOUSAND,
-                           (uint32_t)(thousandths % THOUSAND)};
+    return (spc_row_weight){amount / unit + thousandths / THOUSAND,
+                            (uint32_t)(thousandths % THOUSAND)};
 }
 
 /* Is called for nearly every sample, and does less than spc_fraction_put()'s eight digits. */
@@ -79,52 +72,77 @@ static inline size_t append(spc_column *column, bool is_first, uint64_t whole, u
     return (size_t)(end - start);
 }
 
-/* The viewer needs a track in time order, so a straggler takes the time of the sample before. */
-static spc_error *add_row(spc_firefox *profile, spc_track *track, uint64_t time, uint32_t stack,
-                          struct weight weight, uint64_t cpu_time)
+spc_error *spc_firefox_add_row(spc_firefox *profile, spc_track *track, const spc_row *row)
 {
     spc_column *columns = &profile->columns.list.items[track->sample_columns];
-    bool is_first = track->samples == 0;
-    uint64_t now = (time - profile->start_time) / THOUSAND;
-    uint64_t delta = now > track->time ? now - track->time : 0;
-    track->time += delta;
-    size_t size = append(&columns[SPC_SAMPLE_STACK], is_first, profile->stack_rows[stack], 0);
-    size += append(&columns[SPC_SAMPLE_TIME], is_first, delta / THOUSAND, delta % THOUSAND);
-    if (track->leading_ones == track->samples && weight.whole == 1 && !weight.thousandths)
+    bool is_first = track->samples == 0,
+         is_one = row->weight.whole == 1 && !row->weight.thousandths;
+    uint64_t delta = (row->time - SPC_MIN(row->time, track->time)) / THOUSAND;
+    track->time += delta * THOUSAND;
+    size_t size = append(&columns[SPC_SAMPLE_TIME], is_first, delta / THOUSAND, delta % THOUSAND);
+    if (row->stack == SPC_NONE)
+        spc_buffer_text(&columns[SPC_SAMPLE_STACK].tail, is_first ? "null" : ",null");
+    else
+        size += append(&columns[SPC_SAMPLE_STACK], is_first, row->stack, 0);
+    if (track->leading_ones == track->samples && is_one)
         track->leading_ones++;
     else
-        size += append(&columns[SPC_SAMPLE_WEIGHT], is_first, weight.whole, weight.thousandths);
+        size += append(&columns[SPC_SAMPLE_WEIGHT], is_first, row->weight.whole,
+                       row->weight.thousandths);
     if (track->event == profile->cpu_event)
-        size += append(&columns[SPC_SAMPLE_CPU], is_first, (cpu_time + THOUSAND / 2) / THOUSAND, 0);
+        size += append(&columns[SPC_SAMPLE_CPU], is_first,
+                       (row->cpu_time + THOUSAND / 2) / THOUSAND, 0);
     track->samples++;
+    track->rows_of_one += is_one;
     return spc_columns_grew(&profile->columns, size);
+}
+
+static spc_error *stack_row(spc_firefox *profile, const spc_entry *entry, uint32_t *row)
+{
+    *row = profile->stack_rows[entry->stack];
+    return SPC_UNLIKELY(entry->flags & SPC_ENTRY_STITCHED) && profile->view->stitched_stacks
+               ? spc_firefox_stitched_row(profile, entry->stack, row)
+               : NULL;
+}
+
+static bool has_wall_clock(const spc_firefox *profile, uint32_t thread)
+{
+    return profile->is_wall_clock && profile->view->threads[thread].off_cpu_time;
 }
 
 static spc_error *add_sample(spc_firefox *profile, uint32_t thread, const spc_entry *entry)
 {
     spc_track *track;
     SPC_TRY(find_track(profile, thread, entry->event, &track));
-    bool is_time = profile->view->model->events.items[entry->event].flags & SPC_EVENT_CPU_CLOCK;
-    return add_row(profile, track, entry->time, entry->stack,
-                   divide(entry->weight, profile->units[entry->event], &track->carries[0]),
-                   is_time ? entry->weight : profile->interval);
+    spc_row row = {entry->time, .cpu_time = entry->weight};
+    SPC_TRY(stack_row(profile, entry, &row.stack));
+    row.weight = spc_firefox_weigh(entry->weight, profile->units[entry->event], &track->carries[0]);
+    /* A sample of cycles takes an interval whatever its period, unless it stands for several. */
+    if (!(profile->view->model->events.items[entry->event].flags & SPC_EVENT_CPU_CLOCK))
+        row.cpu_time =
+            profile->interval * (profile->timeline->is_thinned ? SPC_MAX(row.weight.whole, 1) : 1);
+    track->sample_rows++;
+    if (track->is_main_event && has_wall_clock(profile, thread))
+        return spc_firefox_hold_sample(profile, track, &row);
+    return spc_firefox_add_row(profile, track, &row);
 }
 
-/* A gap longer than the interval is two samples, so that the graph shows where it ends. */
 static spc_error *add_gap(spc_firefox *profile, uint32_t thread, const spc_entry *gap)
 {
-    bool joins = profile->is_wall_clock;
     spc_track *track;
-    SPC_TRY(find_track(profile, thread, joins ? profile->view->main_event : gap->event, &track));
-    uint64_t unit = joins ? profile->interval : MILLISECOND, *carry = &track->carries[1];
-    uint64_t head = spc_entry_is_span(gap) ? SPC_MIN(gap->weight, profile->interval) : gap->weight;
-    SPC_TRY(add_row(profile, track, gap->time, gap->stack, divide(head, unit, carry), 0));
-    if (head == gap->weight)
-        return NULL;
-    /* The profile's range leaves out its own end, at which a gap may be cut. */
-    uint64_t last_moment = spc_entry_end(gap) - SPC_MIN(gap->weight, THOUSAND);
-    return add_row(profile, track, last_moment, gap->stack, divide(gap->weight - head, unit, carry),
-                   0);
+    uint32_t event = profile->is_wall_clock ? profile->view->main_event : gap->event, stack;
+    SPC_TRY(find_track(profile, thread, event, &track));
+    SPC_TRY(stack_row(profile, gap, &stack));
+    return spc_firefox_add_gap(profile, track, gap, stack);
+}
+
+/* Time that is unknown may have been a run too. */
+static spc_error *add_run(spc_firefox *profile, uint32_t thread, const spc_entry *run)
+{
+    spc_track *track;
+    SPC_TRY(find_track(profile, thread, profile->view->main_event, &track));
+    spc_total_add(&track->wall.ran, run->weight);
+    return NULL;
 }
 
 static spc_error *add_marker(spc_firefox *profile, uint32_t thread, const spc_entry *entry)
@@ -140,9 +158,9 @@ static spc_error *add_entry(void *context, const spc_entry *entry)
     const spc_model *model = profile->view->model;
     if (entry->kind >= SPC_ENTRY_LOSS)
         return add_marker(profile, profile->busiest_thread, entry);
-    if (!spc_entry_has_stack(entry))
-        return NULL;
     uint32_t thread = model->tasks.items[entry->task].thread;
+    if (!spc_entry_has_stack(entry))
+        return has_wall_clock(profile, thread) ? add_run(profile, thread, entry) : NULL;
     if (entry->kind == SPC_ENTRY_GAP)
         return add_gap(profile, thread, entry);
     if (model->events.items[entry->event].kind == SPC_EVENT_TRACEPOINT) {
@@ -173,7 +191,14 @@ spc_error *spc_firefox_collect(spc_firefox *profile)
     profile->main_tracks = calloc(profile->view->model->threads.count, sizeof(uint32_t));
     if (!profile->main_tracks)
         return spc_no_memory();
-    SPC_TRY(spc_view_each_prefetched(profile->view, prefetch_rows, add_entry, profile));
+    const spc_view *view = profile->view;
+    spc_entry losses = {view->start_time, view->untimed_losses,   view->end_time - view->start_time,
+                        .cpu = SPC_NONE,  .kind = SPC_ENTRY_LOSS, .flags = SPC_ENTRY_UNTIMED};
+    if (view->untimed_losses)
+        SPC_TRY(add_entry(profile, &losses));
+    SPC_TRY(spc_timeline_each(profile->timeline, prefetch_rows, add_entry, profile));
+    SPC_VEC_EACH (track, &profile->tracks)
+        SPC_TRY(spc_firefox_release_samples(profile, track, UINT64_MAX));
     SPC_VEC_SORT(&profile->tracks, compare_tracks);
     return NULL;
 }

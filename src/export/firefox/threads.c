@@ -1,6 +1,8 @@
 /* Writing the Firefox Profiler's tracks, which are sorted by process and thread. */
 #include "export/firefox/firefox.h"
 
+#define SEVERAL (SPC_NONE - 1)
+
 struct process {
     uint32_t index;
     uint32_t earlier_holders; /* Of its pid. */
@@ -59,14 +61,34 @@ static void write_process(const spc_firefox *profile, const struct process *proc
     write_end_time(profile, ",\"processShutdownTime\":", process->has_exited, process->end_time);
 }
 
+static uint64_t name_key(const spc_firefox *profile, const spc_track *track)
+{
+    const char *name = profile->view->model->threads.items[track->thread].name;
+    return spc_hash_bytes(name, strlen(name));
+}
+
+/* Finds the thread that has each name. Where there are several, their tracks also get their ids. */
+static spc_error *find_name_holders(const spc_firefox *profile, spc_map *holders)
+{
+    SPC_VEC_EACH (track, &profile->tracks) {
+        uint64_t key = name_key(profile, track);
+        uint32_t holder = spc_map_get(holders, key);
+        SPC_TRY(spc_map_set(
+            holders, key, holder == SPC_NONE || holder == track->thread ? track->thread : SEVERAL));
+    }
+    return NULL;
+}
+
 static void write_identity(const spc_firefox *profile, const spc_track *track,
-                           struct process *process)
+                           const spc_map *name_holders, struct process *process)
 {
     const spc_view *view = profile->view;
     const spc_thread_def *thread = &view->model->threads.items[track->thread];
     spc_buffer *out = &profile->sink->buffer;
     spc_buffer_text(out, "{\"name\":\"");
     spc_json_text(out, thread->name, strlen(thread->name));
+    if (spc_map_get(name_holders, name_key(profile, track)) == SEVERAL)
+        spc_json_integer(out, " ", thread->tid);
     if (!track->is_main_event) {
         const char *event = spc_view_event_name(view, track->event);
         spc_buffer_text(out, " (");
@@ -143,8 +165,9 @@ static spc_error *write_markers(spc_firefox *profile, const spc_track *track)
     return NULL;
 }
 
-static spc_error *write_tracks(spc_firefox *profile, spc_map *pid_holders)
+static spc_error *write_tracks(spc_firefox *profile, spc_map *pid_holders, spc_map *name_holders)
 {
+    SPC_TRY(find_name_holders(profile, name_holders));
     spc_buffer *out = &profile->sink->buffer;
     struct process process = {.index = SPC_NONE};
     spc_buffer_text(out, "\"threads\":[");
@@ -152,7 +175,7 @@ static spc_error *write_tracks(spc_firefox *profile, spc_map *pid_holders)
         if (track->process != process.index)
             SPC_TRY(start_process(profile, track, pid_holders, &process));
         spc_buffer_text(out, track == profile->tracks.items ? "" : ",");
-        write_identity(profile, track, &process);
+        write_identity(profile, track, name_holders, &process);
         SPC_TRY(write_samples(profile, track));
         SPC_TRY(write_markers(profile, track));
         spc_buffer_byte(out, '}');
@@ -163,8 +186,9 @@ static spc_error *write_tracks(spc_firefox *profile, spc_map *pid_holders)
 
 spc_error *spc_firefox_write_threads(spc_firefox *profile)
 {
-    spc_map pid_holders = {0};
-    spc_error *error = write_tracks(profile, &pid_holders);
+    spc_map pid_holders = {0}, name_holders = {0};
+    spc_error *error = write_tracks(profile, &pid_holders, &name_holders);
+    spc_map_free(&name_holders);
     spc_map_free(&pid_holders);
     return error;
 }
