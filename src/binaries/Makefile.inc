@@ -13,6 +13,9 @@ libinternal_la_SOURCES += \
 	src/binaries/find_binary.c \
 	src/binaries/find_debug.c \
 	src/binaries/find_jit.c \
+	src/binaries/find_jit.h \
+	src/binaries/find_live.c \
+	src/binaries/find_live.h \
 	src/binaries/finder.c \
 	src/binaries/finder.h \
 	src/binaries/go_table.c \
@@ -24,6 +27,10 @@ libinternal_la_SOURCES += \
 	src/binaries/match.c \
 	src/binaries/match.h \
 	src/binaries/plt.c \
+	src/binaries/processes.c \
+	src/binaries/processes.h \
+	src/binaries/roots.c \
+	src/binaries/roots.h \
 	src/binaries/search.c \
 	src/binaries/search.h \
 	src/binaries/sections.c \

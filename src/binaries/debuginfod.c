@@ -163,7 +163,7 @@ static void search_downloads(spc_search *search, const spc_build_id *id, spc_dow
     search->searched.count = listed;
 }
 
-void spc_search_debuginfod(spc_search *search, const spc_build_id *id, spc_download what)
+static void search_servers(spc_search *search, const spc_build_id *id, spc_download what)
 {
     const spc_finder *finder = search->finder;
     if (!finder->debuginfod || !id->size || spc_search_is_over(search) ||
@@ -183,6 +183,14 @@ void spc_search_debuginfod(spc_search *search, const spc_build_id *id, spc_downl
     } else if (!search->error) {
         note_failure(finder, -fd);
     }
+}
+
+void spc_search_debuginfod(spc_search *search, const spc_build_id *id, spc_download what)
+{
+    spc_build_id unpadded;
+    if (spc_build_id_unpad(id, &unpadded))
+        search_servers(search, &unpadded, what);
+    search_servers(search, id, what);
 }
 
 spc_error *spc_finder_warn(const spc_finder *finder, spc_warnings *warnings)

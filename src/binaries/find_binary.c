@@ -1,7 +1,9 @@
 /* Where the ELF file of a module is sought. */
 #include "base/text.h"
+#include "binaries/find_live.h"
 #include "binaries/host.h"
 #include "binaries/match.h"
+#include "spool/paths.h"
 
 static spc_error *judge(spc_search *search, const char *path, const struct stat *status)
 {
@@ -12,7 +14,7 @@ static spc_error *judge(spc_search *search, const char *path, const struct stat 
 
 static void search_for_debug_file_alone(spc_search *search, const spc_module_def *module)
 {
-    const char *name = spc_base_name(module->path);
+    const char *name = spc_path_file_name(module->path);
     spc_search_perf_caches(search, &module->build_id, "debug");
     spc_search_build_id_trees(search, &module->build_id, ".debug");
     SPC_VEC_EACH (folder, &search->finder->options->debug_dirs)
@@ -21,20 +23,36 @@ static void search_for_debug_file_alone(spc_search *search, const spc_module_def
         spc_search_debuginfod(search, &module->build_id, SPC_DOWNLOAD_DEBUG_FILE);
 }
 
+static void search_live(spc_search *search, const spc_module_def *module)
+{
+    if (module->kind != SPC_MODULE_FILE)
+        return;
+    ((spc_wanted *)search->context)->place = SPC_PLACE_LIVE;
+    spc_search_recorded_process(search, module);
+    spc_search_containers(search, module);
+}
+
+/* A file that merely has the path would be accepted too, so a live process is asked before. */
 static void search_by_name(spc_search *search, const char *path)
 {
     spc_wanted *wanted = search->context;
+    const spc_module_def *module = wanted->module;
     const spc_options *options = search->finder->options;
+    const bool asks_first = module->inode && !spc_is_mapped_at_its_path(module);
     wanted->place = SPC_PLACE_CHOSEN;
     spc_search_symfs(search, path);
+    if (asks_first)
+        search_live(search, module);
     wanted->place = options->symfs ? SPC_PLACE_DOUBTED : SPC_PLACE_RECORDED;
     if (*path == '/')
         spc_search_try(search, "%s", path);
+    if (!asks_first)
+        search_live(search, module);
     wanted->place = SPC_PLACE_CHOSEN;
     spc_search_folders(search, &options->debug_dirs, path);
-    spc_search_folders(search, &options->debug_dirs, spc_base_name(path));
+    spc_search_folders(search, &options->debug_dirs, spc_path_file_name(path));
     wanted->place = SPC_PLACE_OTHER;
-    spc_search_beside_recording(search, spc_base_name(path));
+    spc_search_beside_recording(search, spc_path_file_name(path));
 }
 
 static void search_for_file(spc_search *search, const spc_module_def *module)
@@ -112,6 +130,9 @@ static const char *advice_for(const spc_module_def *module, const char *hostname
         return "if the running kernel is the recorded one, add --kallsyms /proc/kallsyms";
     if (module->kind == SPC_MODULE_VDSO)
         return "convert on the recording machine, or unpack its `perf archive` into ~/.debug";
+    if (spc_starts_with(module->path, SPC_MEMFD_PREFIX))
+        return "it was loaded from memory: put a copy, named as after \"memfd:\", in a folder "
+               "and give that with --debug-dir";
     if (module->build_id.size)
         return "give the recorded file with --symfs or --debug-dir, or unpack the recording "
                "machine's `perf archive` into ~/.debug";

@@ -1,9 +1,10 @@
 /* Where separate debug files and their dwz supplements are sought. */
 #include "base/crc.h"
 #include "base/text.h"
+#include "binaries/roots.h"
 #include "binaries/search.h"
 
-#include <limits.h>
+#include <stdio.h>
 
 #define CHECKSUM_BLOCK_SIZE ((size_t)1 << 20)
 
@@ -59,7 +60,6 @@ static spc_error *judge_debug_file(spc_search *search, const char *path, const s
 
 static void search_by_link(spc_search *search, const char *binary_path, const char *link)
 {
-    const char *symfs = search->finder->options->symfs;
     int length = (int)(spc_base_name(binary_path) - binary_path);
     spc_search_try(search, "%.*s%s", length, binary_path, link);
     spc_search_try(search, "%.*s.debug/%s", length, binary_path, link);
@@ -67,9 +67,11 @@ static void search_by_link(spc_search *search, const char *binary_path, const ch
         return;
     SPC_VEC_EACH (folder, &search->finder->options->debug_dirs)
         spc_search_try(search, "%s%.*s%s", *folder, length, binary_path, link);
-    if (symfs)
-        spc_search_try(search, "%s/usr/lib/debug%.*s%s", symfs, length, binary_path, link);
-    spc_search_try(search, "/usr/lib/debug%.*s%s", length, binary_path, link);
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "/usr/lib/debug%.*s%s", length, binary_path, link) >= PATH_MAX)
+        return;
+    spc_search_symfs(search, path);
+    spc_search_try(search, "%s", path);
 }
 
 static void search_by_name(spc_search *search, const spc_located *located, const char *name)
@@ -94,7 +96,8 @@ spc_error *spc_search_debug_file(spc_finder *finder, spc_located *located)
     const char *usual_name = spc_arena_printf(&located->arena, "%s.debug", name);
     if (!usual_name)
         return spc_no_memory();
-    spc_search search = {finder, &located->arena, judge_debug_file, located};
+    spc_search search = {finder, &located->arena, judge_debug_file, located,
+                         .origin = binary->file->path};
     spc_search_build_id_trees(&search, &binary->build_id, ".debug");
     if (binary->debug_link)
         search_by_name(&search, located, spc_base_name(binary->debug_link));
@@ -130,7 +133,7 @@ static void search_for_supplement(spc_search *search, const spc_binary *debug_fi
     const char *link = debug_file->supplement, *path = debug_file->file->path;
     /* A relative link starts from the file itself, not from a .build-id link to it. */
     char real_path[PATH_MAX];
-    if (realpath(path, real_path))
+    if (!spc_root_length(path) && realpath(path, real_path))
         path = real_path;
     if (*link == '/')
         spc_search_symfs(search, link);
@@ -148,7 +151,8 @@ spc_error *spc_finder_supplement(spc_finder *finder, const spc_binary *debug_fil
 {
     struct supplement wanted = {&debug_file->supplement_id, NULL};
     spc_arena arena = {0};
-    spc_search search = {finder, &arena, judge_supplement, &wanted};
+    spc_search search = {finder, &arena, judge_supplement, &wanted,
+                         .origin = debug_file->file->path};
     search_for_supplement(&search, debug_file);
     spc_arena_free(&arena);
     *out = wanted.file;

@@ -37,6 +37,7 @@ void spc_finder_destroy(spc_finder *finder)
     }
     SPC_VEC_FREE(&finder->modules);
     spc_map_free(&finder->module_index);
+    SPC_VEC_FREE(&finder->contained);
     spc_cached_file_destroy(finder->vdso);
     spc_debuginfod_destroy(finder->debuginfod);
     spc_arena_free(&finder->arena);

@@ -22,6 +22,11 @@ bool spc_host_recorded(const spc_recording_def *recording)
     return uname(&host) == 0 && is_text(recording->hostname, host.nodename);
 }
 
+bool spc_host_may_have_recorded(const spc_recording_def *recording)
+{
+    return !recording->hostname || !*recording->hostname || spc_host_recorded(recording);
+}
+
 bool spc_host_runs_release(const spc_recording_def *recording)
 {
     struct utsname host;

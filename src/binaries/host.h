@@ -7,6 +7,9 @@
 
 bool spc_host_recorded(const spc_recording_def *recording);
 
+/* Also true of a recording that names no host, as when perf was killed. */
+bool spc_host_may_have_recorded(const spc_recording_def *recording);
+
 /* Whether it did, and still runs a kernel of that release. */
 bool spc_host_runs_release(const spc_recording_def *recording);
 

@@ -37,8 +37,7 @@ static bool has_other_generation(const spc_module_def *module, const spc_cached_
 /* Without a host name, an equal device is the sign that this is the same file system. */
 static bool may_be_here(const spc_search *search)
 {
-    const spc_recording_def *recording = search->finder->recording;
-    return !recording->hostname || !*recording->hostname || spc_host_recorded(recording);
+    return spc_host_may_have_recorded(search->finder->recording);
 }
 
 static bool is_at_recorded_path(const spc_wanted *wanted)
@@ -46,10 +45,9 @@ static bool is_at_recorded_path(const spc_wanted *wanted)
     return wanted->place == SPC_PLACE_RECORDED || wanted->place == SPC_PLACE_DOUBTED;
 }
 
-/* overlayfs may put the layer's number in the high bits. */
 static bool has_inode_number(const spc_module_def *module, const spc_cached_file *file)
 {
-    return module->inode && (uint32_t)file->status.st_ino == (uint32_t)module->inode;
+    return spc_is_inode_number(module, file->status.st_ino);
 }
 
 static bool is_mapped_inode(const spc_module_def *module, const spc_cached_file *file)
@@ -57,13 +55,19 @@ static bool is_mapped_inode(const spc_module_def *module, const spc_cached_file 
     return has_inode_number(module, file) && !has_other_generation(module, file);
 }
 
-spc_error *spc_finder_is_borrowed_id(spc_finder *finder, const spc_module_def *module,
-                                     const spc_build_id *listed, bool *out)
+bool spc_is_mapped_at_its_path(const spc_module_def *module)
 {
     struct stat status;
-    *out = false;
-    if (!module->inode || *module->path != '/' || !spc_host_recorded(finder->recording) ||
-        stat(module->path, &status) != 0 || !S_ISREG(status.st_mode))
+    return stat(module->path, &status) == 0 && spc_is_inode_number(module, status.st_ino) &&
+           major(status.st_dev) == module->device_major &&
+           minor(status.st_dev) == module->device_minor;
+}
+
+static spc_error *is_id_of_a_namesake(spc_finder *finder, const spc_module_def *module,
+                                      const spc_build_id *listed, bool *out)
+{
+    struct stat status;
+    if (stat(module->path, &status) != 0 || !S_ISREG(status.st_mode))
         return NULL;
     /* One that came after the recording has the id because it was built or installed again. */
     if (spc_origin_predates(finder->origin, status.st_ctim))
@@ -76,6 +80,24 @@ spc_error *spc_finder_is_borrowed_id(spc_finder *finder, const spc_module_def *m
     spc_error *error = spc_binary_of(file, &binary);
     *out = !error && spc_build_id_matches(listed, &binary->build_id);
     return spc_error_keep_fatal(error);
+}
+
+spc_error *spc_finder_is_borrowed_id(spc_finder *finder, const spc_module_def *module,
+                                     const spc_build_id *listed, bool *out)
+{
+    *out = false;
+    if (!module->inode || *module->path != '/' || !spc_host_recorded(finder->recording))
+        return NULL;
+    if (spc_is_mapped_at_its_path(module))
+        return is_id_of_a_namesake(finder, module, listed, out);
+    spc_located *located;
+    SPC_TRY(spc_finder_locate(finder, 0, module, &located));
+    /* A process that still maps the file settles it. */
+    if (located->status.match != SPC_MATCH_INODE ||
+        !spc_starts_with(located->status.file, "/proc/"))
+        return is_id_of_a_namesake(finder, module, listed, out);
+    *out = !spc_build_id_matches(listed, &located->binary->build_id);
+    return NULL;
 }
 
 static spc_match match_by_inode(const spc_search *search, const spc_cached_file *file)
@@ -137,16 +159,37 @@ static const char *doubt_recorded_path(const spc_search *search, const spc_cache
     return NULL;
 }
 
+/*
+ * A live process maps the file under the recorded device and inode. Unless it is the recorded
+ * process, they may have been given out again: a tmpfs or an overlay has no device of its own.
+ */
+static struct verdict judge_live(const spc_search *search, const spc_binary *binary)
+{
+    const spc_module_def *module = ((const spc_wanted *)search->context)->module;
+    if (has_other_generation(module, binary->file))
+        return (struct verdict){SPC_MATCH_MISSING};
+    if (search->mapped_inode || module->device_major)
+        return (struct verdict){SPC_MATCH_INODE};
+    if (search->finder->options->symfs || !fits_mapping(binary, module, true))
+        return (struct verdict){SPC_MATCH_MISSING};
+    return (struct verdict){SPC_MATCH_UNVERIFIED,
+                            "the process that mapped it is gone, and the file with its path and "
+                            "inode in a running container was used"};
+}
+
 static struct verdict judge(const spc_search *search, const spc_binary *binary)
 {
     const spc_wanted *wanted = search->context;
     const spc_module_def *module = wanted->module;
     if (module->kind == SPC_MODULE_VDSO && module->word_size == 4 && binary->is_64_bit)
         return (struct verdict){SPC_MATCH_MISSING};
+    const bool is_live = wanted->place == SPC_PLACE_LIVE;
+    if (spc_build_id_matches(&module->build_id, &binary->build_id))
+        return (struct verdict){SPC_MATCH_BUILD_ID};
     if (module->build_id.size)
-        return (struct verdict){spc_build_id_matches(&module->build_id, &binary->build_id)
-                                    ? SPC_MATCH_BUILD_ID
-                                    : SPC_MATCH_MISMATCH};
+        return (struct verdict){is_live ? SPC_MATCH_MISSING : SPC_MATCH_MISMATCH};
+    if (is_live)
+        return judge_live(search, binary);
     if (!runs_on(binary, search->finder->recording->architecture))
         return (struct verdict){SPC_MATCH_MISMATCH};
     struct verdict verdict = {match_by_inode(search, binary->file)};

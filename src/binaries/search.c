@@ -1,6 +1,7 @@
 #include "binaries/search.h"
 
 #include "base/text.h"
+#include "binaries/roots.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -20,9 +21,19 @@ static bool was_tried(const spc_search *search, const char *path)
 static spc_error *examine(spc_search *search, const char *path)
 {
     struct stat status;
-    if (stat(path, &status) != 0)
-        return errno == EACCES ? spc_fail_errno(errno, "cannot open it") : NULL;
-    return S_ISREG(status.st_mode) ? search->judge(search, path, &status) : NULL;
+    char resolved[PATH_MAX];
+    bool is_in_root = spc_root_length(path) != 0;
+    int number = is_in_root                 ? spc_root_resolve(path, resolved, &status)
+                 : stat(path, &status) == 0 ? 0
+                                            : errno;
+    if (number)
+        return number == EACCES ? spc_fail_errno(number, "cannot open it") : NULL;
+    if (!S_ISREG(status.st_mode) ||
+        (search->mapped_inode && (uint32_t)status.st_ino != (uint32_t)search->mapped_inode))
+        return NULL;
+    if (is_in_root && !(path = spc_arena_text(search->arena, resolved, strlen(resolved))))
+        return spc_no_memory();
+    return search->judge(search, path, &status);
 }
 
 static spc_error *try_path(spc_search *search, const char *candidate)
@@ -67,6 +78,9 @@ static void try_in(spc_search *search, const char *folder, const char *name)
 void spc_search_symfs(spc_search *search, const char *path)
 {
     try_in(search, search->finder->options->symfs, path);
+    size_t length = search->origin ? spc_root_length(search->origin) : 0;
+    if (length && *path == '/')
+        spc_search_try(search, "%.*s%s", (int)length, search->origin, path);
 }
 
 void spc_search_folders(spc_search *search, const spc_text_list *folders, const char *name)
@@ -105,7 +119,19 @@ static void try_perf_cache(spc_search *search, const char *folder, const char *b
         spc_search_try(search, "%s/%s", link, member);
 }
 
-void spc_search_perf_caches(spc_search *search, const spc_build_id *id, const char *member)
+/* Linkers make ids of 8, 16 or 20 bytes. */
+bool spc_build_id_unpad(const spc_build_id *id, spc_build_id *out)
+{
+    size_t used = id->size;
+    while (used && !id->bytes[used - 1])
+        used--;
+    *out = *id;
+    out->size = used <= 8 ? 8 : 16;
+    out->is_padded = false;
+    return id->is_padded && used <= out->size && out->size < id->size;
+}
+
+static void search_perf_caches(spc_search *search, const spc_build_id *id, const char *member)
 {
     const spc_options *options = search->finder->options;
     if (!id->size || spc_search_is_over(search))
@@ -121,7 +147,15 @@ void spc_search_perf_caches(spc_search *search, const spc_build_id *id, const ch
     try_perf_cache(search, search->finder->origin->folder, "", text, member);
 }
 
-void spc_search_build_id_trees(spc_search *search, const spc_build_id *id, const char *suffix)
+void spc_search_perf_caches(spc_search *search, const spc_build_id *id, const char *member)
+{
+    spc_build_id unpadded;
+    search_perf_caches(search, id, member);
+    if (spc_build_id_unpad(id, &unpadded))
+        search_perf_caches(search, &unpadded, member);
+}
+
+static void search_build_id_trees(spc_search *search, const spc_build_id *id, const char *suffix)
 {
     static const char system_folder[] = "/usr/lib/debug";
     if (!id->size)
@@ -132,6 +166,14 @@ void spc_search_build_id_trees(spc_search *search, const spc_build_id *id, const
     spc_search_folders(search, &search->finder->options->debug_dirs, path + strlen(system_folder));
     spc_search_symfs(search, path);
     spc_search_try(search, "%s", path);
+}
+
+void spc_search_build_id_trees(spc_search *search, const spc_build_id *id, const char *suffix)
+{
+    spc_build_id unpadded;
+    search_build_id_trees(search, id, suffix);
+    if (spc_build_id_unpad(id, &unpadded))
+        search_build_id_trees(search, &unpadded, suffix);
 }
 
 spc_error *spc_search_finish(spc_search *search, spc_module_status *status)

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "binaries/elf_file.h"
 #include "binaries/finder.h"
+#include "binaries/processes.h"
 
 #include <stdatomic.h>
 
@@ -43,6 +44,8 @@ struct spc_finder {
     _Atomic(spc_located *) by_binary[1024]; /* Chains that may be read without the lock. */
     SPC_VEC(spc_cached_file *) files;       /* Acquired from the cache. */
     spc_cached_file *vdso;
+    atomic_bool has_listed_contained; /* From then on, the next may be read without the lock. */
+    spc_live_processes contained;
     spc_arena arena;
 };
 
@@ -59,7 +62,9 @@ struct spc_search {
     spc_arena *arena; /* Receives the texts below. */
     spc_judge_fn *judge;
     void *context;
-    const char *alias; /* The recorded path of the binary that is sought, or NULL. */
+    const char *alias;     /* The recorded path of the binary that is sought, or NULL. */
+    const char *origin;    /* A file whose container, if it is in one, is searched too; or NULL. */
+    uint64_t mapped_inode; /* While set, only the file with this number is examined. */
 
     const char *found;
     const char *problem;    /* "PATH: why" for the first file that was of no use, or NULL. */
@@ -75,7 +80,7 @@ static inline bool spc_search_is_over(const spc_search *search)
 
 SPC_PRINTF(2, 3) void spc_search_try(spc_search *search, const char *format, ...);
 
-/* Tries a path of the recording machine under --symfs, if that was given. */
+/* Tries a path of the recording machine under --symfs, if given, and in the origin's container. */
 void spc_search_symfs(spc_search *search, const char *path);
 
 /* Tries a name in each of some folders, or in the one that holds the recording. */
@@ -84,6 +89,12 @@ void spc_search_beside_recording(spc_search *search, const char *name);
 
 /* Tries a name, unless it is absolute, in the folder that holds `path`. */
 void spc_search_beside(spc_search *search, const char *path, const char *name);
+
+/*
+ * Gives an id without the zeros that old perf padded it with, if it may have any. Each search by
+ * id below tries both.
+ */
+bool spc_build_id_unpad(const spc_build_id *id, spc_build_id *out);
 
 /* Tries "elf", "debug", "vdso" or "kallsyms" in perf's build-id caches. */
 void spc_search_perf_caches(spc_search *search, const spc_build_id *id, const char *member);
@@ -125,8 +136,10 @@ spc_error *spc_finder_debug_file(spc_finder *finder, spc_located *located);
 spc_error *spc_finder_supplement(spc_finder *finder, const spc_binary *debug_file,
                                  spc_binary **out);
 
-/* Opens a perf map or a jitdump, or gives -1, and fills in a status whose texts go to `arena`. */
-spc_error *spc_finder_open_jit_file(spc_finder *finder, const char *path, spc_arena *arena,
-                                    spc_module_status *status, int *fd);
+/* overlayfs may put the layer's number in the high bits. */
+static inline bool spc_is_inode_number(const spc_module_def *module, uint64_t number)
+{
+    return module->inode && (uint32_t)number == (uint32_t)module->inode;
+}
 
 #endif

@@ -36,6 +36,7 @@ const char *spc_warning_code(uint32_t index)
         SPC_WARN_STRIPPED_BINARY,
         SPC_WARN_INTERPRETED_CODE,
         SPC_WARN_DEBUGINFOD,
+        SPC_WARN_UNLIKE_RUNS,
         SPC_WARN_INCONCLUSIVE_COMPARISON,
     };
     return index < SPC_COUNT(codes) ? codes[index] : NULL;

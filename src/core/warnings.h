@@ -37,6 +37,7 @@
 #define SPC_WARN_DEBUGINFOD "debuginfod-unreachable"
 
 #define SPC_WARN_LARGE_OUTPUT "large-output"
+#define SPC_WARN_UNLIKE_RUNS "unlike-runs"
 #define SPC_WARN_INCONCLUSIVE_COMPARISON "inconclusive-comparison"
 
 /* All zeros is an empty list. A warning does not move when more are added. */

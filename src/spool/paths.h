@@ -7,6 +7,14 @@
 
 #define SPC_KERNEL_PATH "[kernel.kallsyms]"
 #define SPC_DELETED_SUFFIX " (deleted)"
+#define SPC_MEMFD_PREFIX "/memfd:"
+
+/* A path's last part, or the name that a memfd was given. */
+static inline const char *spc_path_file_name(const char *path)
+{
+    return spc_base_name(spc_starts_with(path, SPC_MEMFD_PREFIX) ? path + strlen(SPC_MEMFD_PREFIX)
+                                                                 : path);
+}
 
 /* A memfd counts too, unless a build id shows that it holds an ELF file. */
 static inline bool spc_path_is_anonymous(const char *path, bool has_build_id)
@@ -16,7 +24,7 @@ static inline bool spc_path_is_anonymous(const char *path, bool has_build_id)
     for (size_t i = 0; i < SPC_COUNT(prefixes); i++)
         if (spc_starts_with(path, prefixes[i]))
             return true;
-    return !*path || (spc_starts_with(path, "/memfd:") && !has_build_id);
+    return !*path || (spc_starts_with(path, SPC_MEMFD_PREFIX) && !has_build_id);
 }
 
 #endif

@@ -15,11 +15,19 @@ libinternal_la_SOURCES += \
 	src/symbols/go/go_levels.c \
 	src/symbols/go/go_levels.h \
 	src/symbols/jit/anonymous.c \
+	src/symbols/jit/find_dump.c \
+	src/symbols/jit/find_dump.h \
 	src/symbols/jit/jitdump.c \
 	src/symbols/jit/jitdump.h \
 	src/symbols/jit/jitdump_names.c \
+	src/symbols/jit/map_advice.c \
+	src/symbols/jit/map_advice.h \
+	src/symbols/jit/map_copies.c \
+	src/symbols/jit/map_copies.h \
 	src/symbols/jit/perf_map.c \
 	src/symbols/jit/perf_map.h \
+	src/symbols/jit/runtime.c \
+	src/symbols/jit/runtime.h \
 	src/symbols/kernel/interrupts.c \
 	src/symbols/kernel/interrupts.h \
 	src/symbols/kernel/kallsyms.c \

@@ -1,9 +1,13 @@
-/* Names code in anonymous memory from perf maps: a process's own, then its ancestors'. */
+/*
+ * Names code in anonymous memory from perf maps: a process's own, then its ancestors', and if they
+ * name nothing, a copy in a --jit-dir that fits its addresses.
+ */
+#include "base/file.h"
+#include "binaries/find_jit.h"
+#include "symbols/jit/map_advice.h"
 #include "symbols/jit/perf_map.h"
-#include "symbols/naming.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 struct waiting {
@@ -19,6 +23,11 @@ struct namer {
     spc_map latest_of_pid;
     spc_spans addresses;
     SPC_VEC(spc_perf_map_entry) entries;
+    spc_map pids_with_maps; /* Those whose own map named something. */
+    spc_map process_of_pid;
+    SPC_VEC(spc_map_seeker) seekers;
+    spc_map seeker_of_pid;
+    spc_text_list copies;
 };
 
 static bool is_anonymous(const spc_naming *naming)
@@ -47,13 +56,19 @@ static bool owns_its_map(const struct namer *namer, const spc_naming *naming)
     return module->pid > 0 && spc_naming_module(&namer->namings[latest])->image == module->image;
 }
 
-static spc_error *read_map(struct namer *namer, spc_naming *owner, int fd)
+static spc_error *sort_addresses(struct namer *namer, const spc_naming *owner)
 {
     const waiting_list *waiting = &namer->waiting[owner->id];
     namer->addresses.count = 0;
     for (uint32_t i = 0; i < waiting->count; i++)
         SPC_TRY(SPC_VEC_PUSH(&namer->addresses, (spc_span){waiting->items[i].site->offset, 1, i}));
-    SPC_TRY(spc_spans_sort(&namer->addresses));
+    return spc_spans_sort(&namer->addresses);
+}
+
+static spc_error *read_map(struct namer *namer, spc_naming *owner, int fd)
+{
+    const waiting_list *waiting = &namer->waiting[owner->id];
+    bool has_named = false;
     SPC_TRY(SPC_VEC_RESIZE(&namer->entries, waiting->count));
     SPC_TRY(spc_perf_map_resolve(fd, &namer->addresses, &owner->arena, namer->entries.items));
     for (size_t i = 0; i < waiting->count; i++) {
@@ -61,6 +76,7 @@ static spc_error *read_map(struct namer *namer, spc_naming *owner, int fd)
         const struct waiting *asker = &waiting->items[namer->addresses.items[i].value];
         if (!entry->name)
             continue;
+        has_named = true;
         spc_site_set_function(asker->site, entry->name, SPC_ORIGIN_PERF_MAP,
                               asker->site->offset - entry->start, entry->size);
         SPC_TRY(spc_site_interpret_jit_name(asker->site, &owner->arena));
@@ -69,15 +85,12 @@ static spc_error *read_map(struct namer *namer, spc_naming *owner, int fd)
             asker->naming->status.match = owner->status.match;
         }
     }
-    return NULL;
+    const uint32_t pid = (uint32_t)spc_naming_module(owner)->pid;
+    return has_named ? spc_map_set(&namer->pids_with_maps, pid, 0) : NULL;
 }
 
-static spc_error *consult_map(struct namer *namer, spc_naming *owner)
+static spc_error *read_and_close(struct namer *namer, spc_naming *owner, int fd)
 {
-    char path[40];
-    snprintf(path, sizeof path, "/tmp/perf-%" PRId32 ".map", spc_naming_module(owner)->pid);
-    int fd;
-    SPC_TRY(spc_finder_open_jit_file(owner->finder, path, &owner->arena, &owner->status, &fd));
     if (fd < 0)
         return NULL;
     spc_error *error = read_map(namer, owner, fd);
@@ -85,6 +98,16 @@ static spc_error *consult_map(struct namer *namer, spc_naming *owner)
     return spc_error_keep_fatal(error);
 }
 
+static spc_error *consult_map(struct namer *namer, spc_naming *owner)
+{
+    spc_jit_file file = {&owner->arena, &owner->status};
+    SPC_TRY(sort_addresses(namer, owner));
+    SPC_TRY(spc_finder_open_perf_map(owner->finder, spc_naming_module(owner)->pid,
+                                     &namer->addresses, &file));
+    return read_and_close(namer, owner, file.fd);
+}
+
+/* What is still unnamed moves on to the parent. The first of a line keeps its list. */
 static spc_error *name_waiting_sites(struct namer *namer, spc_naming *owner)
 {
     waiting_list *waiting = &namer->waiting[owner->id];
@@ -92,12 +115,85 @@ static spc_error *name_waiting_sites(struct namer *namer, spc_naming *owner)
     if (owns_its_map(namer, owner))
         SPC_TRY(consult_map(namer, owner));
     uint32_t parent = spc_naming_module(owner)->inherited_from;
-    if (parent < owner->id && is_anonymous(&namer->namings[parent])) {
-        SPC_VEC_EACH (asker, waiting)
-            if (!asker->site->name)
-                SPC_TRY(SPC_VEC_PUSH(&namer->waiting[parent], *asker));
-    }
+    if (parent >= owner->id || !is_anonymous(&namer->namings[parent]))
+        return NULL;
+    SPC_VEC_EACH (asker, waiting)
+        if (!asker->site->name)
+            SPC_TRY(SPC_VEC_PUSH(&namer->waiting[parent], *asker));
     SPC_VEC_FREE(waiting);
+    return NULL;
+}
+
+static bool has_map(const struct namer *namer, int32_t pid)
+{
+    return spc_map_get(&namer->pids_with_maps, (uint32_t)pid) != SPC_NONE;
+}
+
+static spc_map_seeker *seeker_of(const struct namer *namer, const spc_naming *naming)
+{
+    uint32_t index = spc_map_get(&namer->seeker_of_pid, (uint32_t)spc_naming_module(naming)->pid);
+    return index != SPC_NONE && owns_its_map(namer, naming) ? &namer->seekers.items[index] : NULL;
+}
+
+static spc_error *enlist_seeker(struct namer *namer, const spc_naming *owner)
+{
+    const int32_t pid = spc_naming_module(owner)->pid;
+    if (!owns_its_map(namer, owner) || has_map(namer, pid))
+        return NULL;
+    if (!seeker_of(namer, owner)) {
+        SPC_TRY(SPC_VEC_PUSH(&namer->seekers, (spc_map_seeker){pid}));
+        SPC_TRY(
+            spc_map_add(&namer->seeker_of_pid, (uint32_t)pid, (uint32_t)namer->seekers.count - 1));
+    }
+    uint32_t index = spc_map_get(&namer->seeker_of_pid, (uint32_t)pid);
+    SPC_VEC_EACH (asker, &namer->waiting[owner->id])
+        SPC_TRY(SPC_VEC_PUSH(&namer->addresses, (spc_span){asker->site->offset, 1, index}));
+    return NULL;
+}
+
+/* A map that named the code of the process with its pid is that one's, and is left out. */
+static spc_error *list_copies(struct namer *namer)
+{
+    spc_naming *any = namer->namings;
+    while (!is_anonymous(any))
+        any++;
+    SPC_TRY(spc_finder_list_perf_maps(any->finder, &any->arena, &namer->copies));
+    size_t kept = 0;
+    SPC_VEC_EACH (path, &namer->copies)
+        if (!has_map(namer, spc_pid_in_name(*path, "perf-", ".map")))
+            namer->copies.items[kept++] = *path;
+    namer->copies.count = kept;
+    return NULL;
+}
+
+static spc_error *use_copy(struct namer *namer, spc_naming *owner)
+{
+    const spc_map_seeker *seeker = seeker_of(namer, owner);
+    if (!seeker || !spc_map_seeker_has_match(seeker))
+        return NULL;
+    owner->status.file = seeker->fits[0];
+    owner->status.match = SPC_MATCH_UNVERIFIED;
+    owner->status.cause = NULL;
+    SPC_TRY(sort_addresses(namer, owner));
+    struct stat status;
+    return read_and_close(namer, owner, spc_file_open_regular(seeker->fits[0], &status));
+}
+
+static spc_error *consult_copies(struct namer *namer, size_t count)
+{
+    namer->addresses.count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (namer->waiting[i].count)
+            SPC_TRY(enlist_seeker(namer, &namer->namings[i]));
+    if (!namer->seekers.count)
+        return NULL;
+    SPC_TRY(list_copies(namer));
+    SPC_TRY(spc_spans_sort(&namer->addresses));
+    SPC_TRY(spc_match_map_copies(&namer->copies, &namer->addresses, namer->seekers.items,
+                                 namer->seekers.count, namer->namings->finder->options));
+    for (size_t i = 0; i < count; i++)
+        if (namer->waiting[i].count)
+            SPC_TRY(use_copy(namer, &namer->namings[i]));
     return NULL;
 }
 
@@ -109,27 +205,49 @@ static bool has_named(const spc_naming *naming)
     return false;
 }
 
-static spc_error *warn_of_no_names(const struct namer *namer, spc_naming *naming)
+/* Returns the seeker that stood for a module's sites, or NULL. */
+static const spc_map_seeker *seeker_of_line(const struct namer *namer, const spc_naming *naming)
 {
-    static const char advice[] = "have the runtime write one (node --perf-basic-prof, python -X "
-                                 "perf), and give its folder with --jit-dir";
-    const char *code = SPC_WARN_MISSING_JIT_SYMBOLS;
-    int32_t pid = spc_naming_module(naming)->pid;
+    while (spc_naming_module(naming)->inherited_from < naming->id)
+        naming = &namer->namings[spc_naming_module(naming)->inherited_from];
+    return seeker_of(namer, naming);
+}
+
+static spc_error *warn_of_no_names(const struct namer *namer, spc_naming *naming,
+                                   spc_runtime by_libraries)
+{
+    const spc_model *model = naming->model;
+    const int32_t pid = spc_naming_module(naming)->pid;
     if (has_named(naming) || !spc_naming_has_unnamed(naming))
         return NULL;
-    if (naming->status.file)
-        return spc_naming_warn(naming, code, "check that the recorded process wrote that file",
-                               "%s names none of the sampled code", naming->status.file);
-    if (naming->status.cause)
-        return spc_naming_warn(naming, code,
-                               "if it is the recorded process's, give it with --jit-dir", "%s",
-                               naming->status.cause);
     if (!owns_its_map(namer, naming))
-        return spc_naming_warn(naming, code, "record with -k mono and a jitdump, which has times",
+        return spc_naming_warn(naming, SPC_WARN_MISSING_JIT_SYMBOLS,
+                               "record with -k mono and a jitdump, which has times",
                                "a perf map describes only the last program that had pid %" PRId32,
                                pid);
-    return spc_naming_warn(naming, code, advice,
-                           "the file was not found, so JIT code has no names");
+    const spc_map_seeker *seeker = seeker_of_line(namer, naming);
+    if (seeker && seeker->fit_count && !spc_map_seeker_has_match(seeker)) {
+        spc_map_seeker own = *seeker;
+        own.pid = pid;
+        return spc_warn_of_ambiguous_map(naming, &own);
+    }
+    uint32_t process = spc_map_get(&namer->process_of_pid, (uint32_t)pid);
+    spc_runtime runtime = process == SPC_NONE
+                              ? SPC_RUNTIME_UNKNOWN
+                              : spc_runtime_of_process(model, &model->processes.items[process]);
+    return spc_warn_of_missing_map(naming, runtime ? runtime : by_libraries);
+}
+
+static spc_error *warn_of_all(struct namer *namer, size_t count)
+{
+    const spc_model *model = namer->namings->model;
+    for (uint32_t i = 0; i < model->processes.count; i++)
+        SPC_TRY(spc_map_set(&namer->process_of_pid, (uint32_t)model->processes.items[i].pid, i));
+    const spc_runtime by_libraries = spc_runtime_of_libraries(model);
+    for (size_t i = 0; i < count; i++)
+        if (is_anonymous(&namer->namings[i]))
+            SPC_TRY(warn_of_no_names(namer, &namer->namings[i], by_libraries));
+    return NULL;
 }
 
 static spc_error *name_all(struct namer *namer, size_t count)
@@ -141,10 +259,9 @@ static spc_error *name_all(struct namer *namer, size_t count)
     for (size_t i = count; i-- > 0;)
         if (namer->waiting[i].count)
             SPC_TRY(name_waiting_sites(namer, &namer->namings[i]));
-    for (size_t i = 0; i < count; i++)
-        if (is_anonymous(&namer->namings[i]))
-            SPC_TRY(warn_of_no_names(namer, &namer->namings[i]));
-    return NULL;
+    if (namer->namings->finder->options->jit_dirs.count)
+        SPC_TRY(consult_copies(namer, count));
+    return warn_of_all(namer, count);
 }
 
 spc_error *spc_name_anonymous(spc_naming *namings, size_t count)
@@ -157,6 +274,11 @@ spc_error *spc_name_anonymous(spc_naming *namings, size_t count)
         SPC_VEC_FREE(&namer.waiting[i]);
     free(namer.waiting);
     spc_map_free(&namer.latest_of_pid);
+    spc_map_free(&namer.pids_with_maps);
+    spc_map_free(&namer.process_of_pid);
+    spc_map_free(&namer.seeker_of_pid);
+    SPC_VEC_FREE(&namer.seekers);
+    SPC_VEC_FREE(&namer.copies);
     SPC_VEC_FREE(&namer.addresses);
     SPC_VEC_FREE(&namer.entries);
     return error;

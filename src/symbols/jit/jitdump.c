@@ -22,7 +22,8 @@
 enum {
     RECORD_LOAD = 0,
     RECORD_MOVE = 1,
-    RECORD_DEBUG_INFO = 2
+    RECORD_DEBUG_INFO = 2,
+    RECORD_UNWINDING_INFO = 4
 };
 
 struct extent {
@@ -35,13 +36,14 @@ struct spc_jitdump {
     bool is_big_endian;
     bool counts_cycles;
     bool is_from_v8;
+    int32_t pid;
     uint64_t line_bias;
     uint64_t file_size;
     uint64_t position; /* Of the next record. */
     spc_buffer window;
     uint64_t window_offset;
 
-    struct extent next_lines; /* That record precedes its LOAD. */
+    struct extent next_lines, next_unwind; /* Those records precede their LOAD. */
     SPC_VEC(spc_jit_placement) loads;
     spc_map load_of_index;
 
@@ -100,7 +102,8 @@ static spc_error *read_file_header(spc_jitdump *dump, bool *is_jitdump)
     if (dump->is_from_v8)
         dump->line_bias =
             machine == EM_386 || machine == EM_ARM ? sizeof(Elf32_Ehdr) : sizeof(Elf64_Ehdr);
-    spc_cursor_bytes(&header, 12); /* The pid and the time. */
+    dump->pid = (int32_t)spc_cursor_u32(&header);
+    spc_cursor_u64(&header); /* The time. */
     dump->counts_cycles = spc_cursor_u64(&header) & FLAG_ARCH_TIMESTAMP;
     *is_jitdump = (magic == MAGIC || dump->is_big_endian) && dump->position >= FILE_HEADER_SIZE;
     return NULL;
@@ -143,6 +146,22 @@ bool spc_jitdump_counts_cycles(const spc_jitdump *dump)
     return dump->counts_cycles;
 }
 
+int32_t spc_jitdump_pid(const spc_jitdump *dump)
+{
+    return dump->pid;
+}
+
+/* Three sizes, then .eh_frame, then .eh_frame_hdr. The first size is of both. */
+static struct extent find_eh_frame(spc_cursor *body, struct extent whole)
+{
+    const uint64_t sizes = 3 * sizeof(uint64_t);
+    uint64_t size = spc_cursor_u64(body), header_size = spc_cursor_u64(body);
+    spc_cursor_u64(body);
+    if (body->overrun || size <= header_size || size > whole.size - sizes)
+        return (struct extent){0};
+    return (struct extent){whole.offset + sizes, size - header_size};
+}
+
 static spc_error *read_load(spc_jitdump *dump, spc_cursor *body, struct extent whole,
                             spc_jit_placement *placement, bool *found)
 {
@@ -155,7 +174,9 @@ static spc_error *read_load(spc_jitdump *dump, spc_cursor *body, struct extent w
     uint64_t used = (uint64_t)(body->at - start);
     placement->file_offset = whole.offset + used;
     dump->line_record = dump->next_lines;
-    dump->next_lines = (struct extent){0};
+    placement->unwind_offset = dump->next_unwind.offset;
+    placement->unwind_size = dump->next_unwind.size;
+    dump->next_lines = dump->next_unwind = (struct extent){0};
     if (body->overrun || !placement->size || placement->size > whole.size - used ||
         placement->address + placement->size < placement->address || dump->loads.count >= SPC_NONE)
         return NULL;
@@ -200,6 +221,8 @@ static spc_error *read_record(spc_jitdump *dump, spc_jit_placement *placement, b
         *found = read_move(dump, &record, placement);
     else if (type == RECORD_DEBUG_INFO)
         dump->next_lines = body;
+    else if (type == RECORD_UNWINDING_INFO)
+        dump->next_unwind = find_eh_frame(&record, body);
     return NULL;
 }
 
@@ -213,6 +236,13 @@ spc_error *spc_jitdump_next(spc_jitdump *dump, spc_jit_placement *placement, boo
         SPC_TRY(read_record(dump, placement, found));
     } while (!*found && dump->position != before);
     return NULL;
+}
+
+spc_error *spc_jitdump_read_eh_frame(const spc_jitdump *dump, const spc_jit_placement *placement,
+                                     uint8_t *bytes)
+{
+    return spc_file_read_at(dump->fd, placement->unwind_offset, bytes,
+                            (size_t)placement->unwind_size);
 }
 
 const char *spc_jitdump_name(const spc_jitdump *dump)

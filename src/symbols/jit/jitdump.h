@@ -16,6 +16,8 @@ typedef struct spc_jit_placement {
     uint64_t address;
     uint64_t size;
     uint64_t file_offset; /* Of the code in its LOAD record. */
+    /* Where the file holds the code's .eh_frame. The size is 0 for code without one. */
+    uint64_t unwind_offset, unwind_size;
 } spc_jit_placement;
 
 /* Takes over `fd`, also on failure. Gives NULL for a file that is no jitdump. */
@@ -26,11 +28,18 @@ void spc_jitdump_close(spc_jitdump *dump);
 
 bool spc_jitdump_counts_cycles(const spc_jitdump *dump);
 
+/* The writer's, as it knew it. */
+int32_t spc_jitdump_pid(const spc_jitdump *dump);
+
 /*
  * Gives the next placement in file order. *found is false at the end of the whole, sound records;
  * a later call looks again, in case the file has grown.
  */
 spc_error *spc_jitdump_next(spc_jitdump *dump, spc_jit_placement *placement, bool *found);
+
+/* Fills placement->unwind_size bytes. */
+spc_error *spc_jitdump_read_eh_frame(const spc_jitdump *dump, const spc_jit_placement *placement,
+                                     uint8_t *bytes);
 
 /* The name in the last placement's LOAD, valid until the next one; NULL after a MOVE. */
 const char *spc_jitdump_name(const spc_jitdump *dump);

@@ -1,5 +1,5 @@
 /* Names the frames that lie in the code of a jitdump. */
-#include "symbols/jit/jitdump.h"
+#include "symbols/jit/find_dump.h"
 #include "symbols/naming.h"
 
 static spc_error *set_line(spc_naming *naming, spc_site *site, const spc_jit_line *line)
@@ -65,16 +65,13 @@ static spc_error *name_sites(spc_naming *naming, spc_jitdump *dump)
 
 spc_error *spc_name_jitdump(spc_naming *naming)
 {
-    const char *path = spc_naming_module(naming)->path;
-    int fd;
-    spc_jitdump *dump = NULL;
-    SPC_TRY(spc_finder_open_jit_file(naming->finder, path, &naming->arena, &naming->status, &fd));
-    if (fd >= 0)
-        SPC_TRY(spc_jitdump_open(fd, &dump));
+    spc_jitdump *dump;
+    SPC_TRY(spc_jitdump_find(naming->finder, spc_naming_module(naming), &naming->arena,
+                             &naming->status, &dump));
     if (!dump)
         return spc_naming_warn(naming, SPC_WARN_MISSING_JIT_SYMBOLS,
                                "give its folder with --jit-dir", "the file %s",
-                               fd < 0 ? "was not found" : "is not a jitdump");
+                               naming->status.file ? "is not a jitdump" : "was not found");
     spc_error *error = name_sites(naming, dump);
     spc_jitdump_close(dump);
     return spc_error_keep_fatal(error);

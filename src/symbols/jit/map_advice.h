@@ -1,0 +1,14 @@
+/* What to say of a process whose generated code got no name from a perf map. */
+#ifndef SPC_SYMBOLS_JIT_MAP_ADVICE_H
+#define SPC_SYMBOLS_JIT_MAP_ADVICE_H
+
+#include "symbols/jit/map_copies.h"
+#include "symbols/jit/runtime.h"
+#include "symbols/naming.h"
+
+spc_error *spc_warn_of_missing_map(spc_naming *naming, spc_runtime runtime);
+
+/* For a seeker that some map fits, but not it alone. */
+spc_error *spc_warn_of_ambiguous_map(spc_naming *naming, const spc_map_seeker *seeker);
+
+#endif
