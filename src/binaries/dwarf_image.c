@@ -141,67 +141,9 @@ spc_error *spc_dwarf_image_init(spc_dwarf_image *image, const spc_binary *binary
     return NULL;
 }
 
-spc_error *spc_dwarf_image_init_from(spc_dwarf_image *image, const spc_binary *binary,
-                                     const char *const *names, const spc_cursor *contents)
-{
-    for (size_t i = 0; names[i]; i++)
-        SPC_TRY(add_section(image, names[i], spc_cursor_left(&contents[i])));
-    SPC_TRY(allocate(image, binary));
-    for (size_t i = 0; names[i]; i++)
-        memcpy(image->bytes + image->sections[i].offset, contents[i].at,
-               spc_cursor_left(&contents[i]));
-    return NULL;
-}
-
 void spc_dwarf_image_deinit(spc_dwarf_image *image)
 {
     free(image->bytes);
-}
-
-static spc_error *build_image(void *index, void *binary, size_t *size)
-{
-    static const char *const whole[] = {
-        ".debug_info",   ".debug_abbrev",   ".debug_str",  ".debug_str_offsets", ".debug_line",
-        ".debug_ranges", ".debug_rnglists", ".debug_addr", ".debug_line_str",    NULL};
-    static const char *const split[] = {".debug_info.dwo",
-                                        ".debug_abbrev.dwo",
-                                        ".debug_str.dwo",
-                                        ".debug_rnglists.dwo",
-                                        ".debug_str_offsets.dwo",
-                                        ".debug_cu_index",
-                                        NULL};
-    spc_dwarf_image *image = index;
-    SPC_TRY(
-        spc_dwarf_image_init(image, binary, spc_binary_section(binary, split[0]) ? split : whole));
-    *size = image->size;
-    return NULL;
-}
-
-static void destroy_image(void *index)
-{
-    spc_dwarf_image_deinit(index);
-    free(index);
-}
-
-spc_error *spc_binary_dwarf_image(spc_binary *binary, const spc_dwarf_image **out)
-{
-    static const spc_index_type type = {SPC_INDEX_DWARF_IMAGE, sizeof(spc_dwarf_image), build_image,
-                                        destroy_image};
-    void *index;
-    spc_error *error = spc_cached_file_index(binary->file, &type, binary, &index);
-    *out = index;
-    return error;
-}
-
-spc_cursor spc_dwarf_image_section(const spc_dwarf_image *image, const char *name)
-{
-    for (size_t i = 0; i < image->section_count; i++) {
-        const spc_section *section = &image->sections[i];
-        if (strcmp(section->name, name) == 0)
-            return spc_cursor_make(image->bytes + section->offset, (size_t)section->size,
-                                   image->binary->is_big_endian);
-    }
-    return spc_cursor_make(NULL, 0, false);
 }
 
 /* libdw's handler takes no argument, so this is the only way to tell it where to go. */

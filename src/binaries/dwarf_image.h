@@ -1,5 +1,5 @@
 /*
- * libdw is given an ELF file in memory that holds only the debug sections we need, unpacked.
+ * To read .debug_frame, libdw is given an ELF file in memory with only that section, unpacked.
  * So it inflates nothing in vain, reads zstd sections in any version, opens and maps no file,
  * and any number of threads can each have a handle on the same bytes.
  */
@@ -20,22 +20,12 @@ typedef struct spc_dwarf_image {
 
 /*
  * Fills a zeroed image with those of the static `names`, ended by NULL, that the binary has.
- * Sections of one name are joined, as a linker would: gcc gives each type unit in a .dwo its own.
+ * Sections of one name are joined, as a linker would.
  */
 spc_error *spc_dwarf_image_init(spc_dwarf_image *image, const spc_binary *binary,
                                 const char *const *names);
 
-/* Likewise, with a copy of some bytes for each name. */
-spc_error *spc_dwarf_image_init_from(spc_dwarf_image *image, const spc_binary *binary,
-                                     const char *const *names, const spc_cursor *contents);
-
 void spc_dwarf_image_deinit(spc_dwarf_image *image);
-
-/* Gives the binary's cached image of all that lines and inline frames need. */
-spc_error *spc_binary_dwarf_image(spc_binary *binary, const spc_dwarf_image **out);
-
-/* The cursor is empty when there is no such section. */
-spc_cursor spc_dwarf_image_section(const spc_dwarf_image *image, const char *name);
 
 /* For one thread at a time. All zeros is a closed one. */
 typedef struct spc_dwarf_handle {

@@ -80,6 +80,8 @@ static inline spc_cursor spc_binary_cursor(const spc_binary *binary, const spc_b
     return spc_cursor_make(bytes->data, bytes->size, binary->is_big_endian);
 }
 
+bool spc_section_is_packed(const spc_section *section);
+
 /* Gives a section's size once unpacked. */
 spc_error *spc_section_size(const spc_binary *binary, const spc_section *section, size_t *size);
 
@@ -89,6 +91,18 @@ spc_error *spc_section_unpack(const spc_binary *binary, const spc_section *secti
 
 /* Appends a section, unpacked, and a terminator that `size` does not count. */
 spc_error *spc_section_read(const spc_binary *binary, const spc_section *section, spc_buffer *out);
+
+/* Reads a section from its start to its end, unpacked, in little memory. */
+typedef struct spc_section_stream spc_section_stream;
+
+spc_error *spc_section_stream_create(const spc_binary *binary, const spc_section *section,
+                                     spc_section_stream **out);
+
+/* Gives the next `size` bytes. Damage may show only with the last ones. */
+spc_error *spc_section_stream_read(spc_section_stream *stream, void *data, size_t size);
+
+/* Accepts NULL. */
+void spc_section_stream_destroy(spc_section_stream *stream);
 
 /* Finds the GNU build id among ELF notes; leaves `id` alone when there is none. */
 void spc_build_id_from_notes(spc_cursor notes, size_t alignment, spc_build_id *id);

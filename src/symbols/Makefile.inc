@@ -1,16 +1,29 @@
 libinternal_la_SOURCES += \
 	src/symbols/demangle.c \
 	src/symbols/demangle.h \
+	src/symbols/dwarf/abbreviations.c \
+	src/symbols/dwarf/abbreviations.h \
 	src/symbols/dwarf/debug_info.c \
 	src/symbols/dwarf/debug_info.h \
+	src/symbols/dwarf/entries.c \
+	src/symbols/dwarf/entries.h \
+	src/symbols/dwarf/files.c \
 	src/symbols/dwarf/folding.c \
 	src/symbols/dwarf/folding.h \
-	src/symbols/dwarf/lines.c \
-	src/symbols/dwarf/rows.c \
+	src/symbols/dwarf/forms.c \
+	src/symbols/dwarf/forms.h \
+	src/symbols/dwarf/levels.c \
+	src/symbols/dwarf/line_table.c \
+	src/symbols/dwarf/line_table.h \
+	src/symbols/dwarf/reader.c \
+	src/symbols/dwarf/reader.h \
 	src/symbols/dwarf/scopes.c \
+	src/symbols/dwarf/sections.c \
+	src/symbols/dwarf/sections.h \
 	src/symbols/dwarf/split.c \
-	src/symbols/dwarf/split_values.c \
 	src/symbols/dwarf/unit.h \
+	src/symbols/dwarf/unit_index.c \
+	src/symbols/dwarf/values.c \
 	src/symbols/elf_names.c \
 	src/symbols/go/go_levels.c \
 	src/symbols/go/go_levels.h \

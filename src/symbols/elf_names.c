@@ -314,27 +314,27 @@ static bool is_from_perf_inject(const char *path)
 }
 
 /* A file that was proven by its inode when the spool was made is known by its build id since. */
-static spc_module_def identity_of(const spc_naming *naming)
+spc_error *spc_naming_locate(const spc_naming *naming, spc_located **out)
 {
     spc_module_def module = *spc_naming_module(naming);
     const spc_module_status *earlier = &naming->model->module_statuses.items[naming->id];
     if (!module.build_id.size && earlier->match >= SPC_MATCH_INODE)
         module.build_id = earlier->build_id;
-    return module;
+    return spc_finder_locate(naming->finder, naming->id, &module, out);
 }
 
 spc_error *spc_name_file(spc_naming *naming)
 {
-    spc_module_def module = identity_of(naming);
+    const char *path = spc_naming_module(naming)->path;
     spc_located *located;
-    SPC_TRY(spc_finder_locate(naming->finder, naming->id, &module, &located));
+    SPC_TRY(spc_naming_locate(naming, &located));
     naming->status = located->status;
     if (!located->binary || naming->finder->options->symbols == SPC_SYMBOLS_NONE)
         return NULL;
     naming->located = located;
     SPC_TRY(translate_offsets(naming));
     SPC_TRY(spc_name_from_symbol_tables(naming));
-    for (size_t i = 0; is_from_perf_inject(module.path) && i < naming->site_count; i++)
+    for (size_t i = 0; is_from_perf_inject(path) && i < naming->site_count; i++)
         if (naming->sites[i].name)
             SPC_TRY(spc_site_interpret_jit_name(&naming->sites[i], &naming->arena));
     return NULL;

@@ -73,6 +73,9 @@ spc_error *spc_naming_blame(spc_naming *naming, const spc_binary *file, const ch
 
 bool spc_naming_has_unnamed(const spc_naming *naming);
 
+/* Searches for the file of a FILE or VDSO module. */
+spc_error *spc_naming_locate(const spc_naming *naming, spc_located **out);
+
 /* Each of these names the sites of one kind of module and sets its status. */
 spc_error *spc_name_file(spc_naming *naming);
 spc_error *spc_name_kernel(spc_naming *naming);

@@ -4,10 +4,19 @@
 #include "binaries/spans.h"
 #include "simpleperf/names.h"
 #include "symbols/dwarf/debug_info.h"
+#include "symbols/dwarf/sections.h"
 #include "symbols/go/go_levels.h"
 #include "symbols/kernel/interrupts.h"
 
 #include <stdatomic.h>
+
+/* The naming of a module, or the unpacking of one of its debug sections. */
+struct task {
+    spc_naming *naming; /* One ANONYMOUS module stands for them all. */
+    spc_binary *debug_file;
+    spc_dwarf_section_id section;
+    uint64_t cost; /* A guess, in compressed bytes that take as long. */
+};
 
 struct job {
     const spc_model *model;
@@ -16,7 +25,8 @@ struct job {
     struct spc_simpleperf *simpleperf;
     spc_naming *namings; /* One for each module. */
     spc_site *sites;
-    SPC_VEC(spc_naming *) tasks; /* One ANONYMOUS module stands for them all. */
+    SPC_VEC(struct task) tasks;
+    spc_arena *arenas; /* One for each job. */
     atomic_size_t tasks_done;
 };
 
@@ -71,9 +81,12 @@ static bool needs_work(const struct job *job, spc_module_kind kind)
            kind == SPC_MODULE_VDSO;
 }
 
-/* The kernel goes first: /proc/kallsyms is slow to produce, and others can be named meanwhile. */
-static spc_error *list_tasks(struct job *job)
+static spc_error *list_modules(struct job *job)
 {
+    enum {
+        COST_OF_SITE = 64,
+        COST_OF_KALLSYMS = 16 << 20
+    };
     bool has_anonymous = false;
     for (size_t i = 0; i < job->model->modules.count; i++) {
         spc_naming *naming = &job->namings[i];
@@ -82,13 +95,46 @@ static spc_error *list_tasks(struct job *job)
             (kind == SPC_MODULE_ANONYMOUS && has_anonymous))
             continue;
         has_anonymous |= kind == SPC_MODULE_ANONYMOUS;
-        SPC_TRY(SPC_VEC_PUSH(&job->tasks, naming));
-        if (kind == SPC_MODULE_KERNEL) {
-            job->tasks.items[job->tasks.count - 1] = job->tasks.items[0];
-            job->tasks.items[0] = naming;
+        uint64_t cost =
+            kind == SPC_MODULE_KERNEL ? COST_OF_KALLSYMS : naming->site_count * COST_OF_SITE;
+        SPC_TRY(SPC_VEC_PUSH(&job->tasks, (struct task){naming, .cost = cost}));
+    }
+    return NULL;
+}
+
+static spc_error *find_debug_file(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    struct job *job = context;
+    struct task *task = &job->tasks.items[index];
+    if (spc_naming_module(task->naming)->kind != SPC_MODULE_FILE)
+        return NULL;
+    spc_located *located;
+    SPC_TRY(spc_naming_locate(task->naming, &located));
+    return located->binary ? spc_debug_info_file(job->finder, located, &task->debug_file) : NULL;
+}
+
+/* A large section takes longer than all else, so it must not wait for its module's turn. */
+static spc_error *list_packed_sections(struct job *job)
+{
+    size_t module_count = job->tasks.count;
+    SPC_TRY(spc_parallel_for(job->options->jobs, module_count, find_debug_file, job));
+    for (size_t i = 0; i < module_count; i++) {
+        spc_binary *file = job->tasks.items[i].debug_file;
+        for (spc_dwarf_section_id id = 0; file && id < SPC_DEBUG_SECTION_COUNT; id++) {
+            uint64_t size = spc_dwarf_section_packed_size(file, id);
+            if (size)
+                SPC_TRY(SPC_VEC_PUSH(&job->tasks, (struct task){NULL, file, id, size}));
         }
     }
     return NULL;
+}
+
+/* The longest first, so that no thread is left with one at the end. */
+static int compare_tasks(const void *left, const void *right)
+{
+    const struct task *a = left, *b = right;
+    return (a->cost < b->cost) - (a->cost > b->cost);
 }
 
 static void name_kernel_symbol(spc_naming *naming)
@@ -100,7 +146,7 @@ static void name_kernel_symbol(spc_naming *naming)
     naming->status = (spc_module_status){.was_sought = true, .match = SPC_MATCH_UNVERIFIED};
 }
 
-static spc_error *name_by_kind(struct job *job, spc_naming *naming)
+static spc_error *name_module(struct job *job, spc_naming *naming)
 {
     switch (spc_naming_module(naming)->kind) {
     case SPC_MODULE_FILE:
@@ -121,19 +167,8 @@ static spc_error *name_by_kind(struct job *job, spc_naming *naming)
     return NULL;
 }
 
-static spc_error *name_module(struct job *job, spc_naming *naming)
-{
-    SPC_TRY(name_by_kind(job, naming));
-    if (!naming->located || job->options->symbols != SPC_SYMBOLS_FULL)
-        return NULL;
-    SPC_TRY(spc_debug_info_prepare(naming));
-    return naming->debug ? NULL : spc_go_set_levels(naming);
-}
-
 static spc_error *name_module_again(struct job *job, spc_naming *naming)
 {
-    spc_debug_info_destroy(naming->debug);
-    naming->debug = NULL;
     naming->located = NULL;
     naming->status = (spc_module_status){0};
     for (spc_site *site = naming->sites; site < naming->sites + naming->site_count; site++)
@@ -141,13 +176,56 @@ static spc_error *name_module_again(struct job *job, spc_naming *naming)
     return name_module(job, naming);
 }
 
+/* Damage is reported later, for each module that needs the section. */
+static spc_error *unpack_section(const struct job *job, const struct task *task)
+{
+    const spc_dwarf_section *section;
+    spc_error *error =
+        spc_dwarf_section_load(task->debug_file, task->section, job->options->jobs, &section);
+    return spc_debug_info_explain(task->debug_file, spc_error_keep_fatal(error));
+}
+
 static spc_error *run_task(void *context, size_t index, unsigned worker)
 {
     (void)worker;
     struct job *job = context;
-    SPC_TRY(name_module(job, job->tasks.items[index]));
+    const struct task *task = &job->tasks.items[index];
+    SPC_TRY(task->naming ? name_module(job, task->naming) : unpack_section(job, task));
     return spc_progress(job->options, "naming", atomic_fetch_add(&job->tasks_done, 1) + 1,
                         job->tasks.count);
+}
+
+static spc_error *name_functions(struct job *job)
+{
+    SPC_TRY(list_modules(job));
+    if (job->options->symbols == SPC_SYMBOLS_FULL)
+        SPC_TRY(list_packed_sections(job));
+    SPC_VEC_SORT(&job->tasks, compare_tasks);
+    SPC_TRY(spc_parallel_for(job->options->jobs, job->tasks.count, run_task, job));
+    SPC_TRY(spc_move_interrupted_sites(job->model, job->namings));
+    for (size_t i = 0; i < job->model->modules.count; i++)
+        if (job->namings[i].has_moved_sites)
+            SPC_TRY(name_module_again(job, &job->namings[i]));
+    return NULL;
+}
+
+static spc_error *prepare_levels(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    spc_naming *naming = ((struct job *)context)->tasks.items[index].naming;
+    if (!naming || !naming->located)
+        return NULL;
+    SPC_TRY(spc_debug_info_prepare(naming));
+    return naming->debug ? NULL : spc_go_set_levels(naming);
+}
+
+static spc_error *find_levels(struct job *job)
+{
+    if (!(job->arenas = calloc(job->options->jobs, sizeof *job->arenas)))
+        return spc_no_memory();
+    SPC_TRY(spc_parallel_for(job->options->jobs, job->tasks.count, prepare_levels, job));
+    return spc_debug_info_resolve(job->namings, job->model->modules.count, job->options,
+                                  job->arenas);
 }
 
 static spc_error *write_finder_warnings(const spc_finder *finder, spc_writer *writer)
@@ -164,16 +242,12 @@ static spc_error *run(struct job *job, spc_writer *writer)
 {
     size_t count = job->model->modules.count;
     SPC_TRY(gather_sites(job));
-    SPC_TRY(list_tasks(job));
-    SPC_TRY(spc_parallel_for(job->options->jobs, job->tasks.count, run_task, job));
-    SPC_TRY(spc_move_interrupted_sites(job->model, job->namings));
-    SPC_VEC_EACH (task, &job->tasks)
-        if ((*task)->has_moved_sites)
-            SPC_TRY(name_module_again(job, *task));
+    SPC_TRY(name_functions(job));
     for (size_t i = 0; job->simpleperf && i < count; i++)
         if (job->namings[i].site_count)
             spc_simpleperf_name(job->simpleperf, job->options, &job->namings[i]);
-    SPC_TRY(spc_debug_info_resolve(job->namings, count, job->options));
+    if (job->options->symbols == SPC_SYMBOLS_FULL)
+        SPC_TRY(find_levels(job));
     for (size_t i = 0; i < count; i++)
         if (job->namings[i].site_count)
             SPC_TRY(spc_naming_write(&job->namings[i], writer));
@@ -197,6 +271,9 @@ spc_error *spc_symbolize_recording(const spc_model *model, spc_finder *finder,
         spc_debug_info_destroy(job.namings[i].debug);
         spc_arena_free(&job.namings[i].arena);
     }
+    for (size_t i = 0; job.arenas && i < options->jobs; i++)
+        spc_arena_free(&job.arenas[i]);
+    free(job.arenas);
     free(job.namings);
     free(job.sites);
     SPC_VEC_FREE(&job.tasks);

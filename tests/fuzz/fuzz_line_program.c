@@ -1,7 +1,7 @@
 /* Any bytes are a .debug_line section. Every sequence must then begin with a row, in order. */
 #include "memory_file.h"
 
-#include "symbols/dwarf/unit.h"
+#include "symbols/dwarf/line_table.h"
 
 static void check_sequence(const spc_line_table *table, const spc_span *sequence)
 {
@@ -18,12 +18,8 @@ static void check_sequence(const spc_line_table *table, const spc_span *sequence
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const spc_binary binary = {.code_start = 0x1000, .code_end = UINT64_MAX};
-    const spc_dwarf_image image = {.binary = &binary,
-                                   .bytes = (uint8_t *)data,
-                                   .sections = {{.name = ".debug_line", .size = size}},
-                                   .section_count = 1};
     spc_line_table table = {0};
-    spc_error *error = spc_line_table_read_rows(&table, &image, 0);
+    spc_error *error = spc_line_table_parse(&table, &binary, spc_cursor_make(data, size, false), 0);
     for (size_t i = 0; !error && i < table.sequences.count; i++)
         check_sequence(&table, &table.sequences.items[i]);
     spc_error_destroy(error);

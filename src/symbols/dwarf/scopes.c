@@ -11,42 +11,22 @@ struct window {
     size_t first, end;
 };
 
-static spc_error *too_deep(void)
+static bool may_go_deeper(spc_unit_lookup *lookup, unsigned depth)
 {
-    return spc_fail(SPC_ERROR_LIMIT, "its debug information is nested over %d deep",
-                    SPC_MAX_DWARF_NESTING);
+    return depth <= SPC_MAX_DWARF_NESTING ||
+           spc_dwarf_note(&lookup->work->reader,
+                          spc_fail(SPC_ERROR_LIMIT, "its debug information is nested over %d deep",
+                                   SPC_MAX_DWARF_NESTING));
 }
 
-static spc_error *check_walk(int result)
+/* Gives an entry's values, and leaves its ranges in the workspace. */
+static void read_code(spc_unit_lookup *lookup, uint64_t offset, spc_die_values *values)
 {
-    return result < 0 ? spc_dwarf_failure("debug information") : NULL;
-}
-
-static spc_error *read_ranges(Dwarf_Die *die, spc_spans *ranges)
-{
-    Dwarf_Addr base, start, end;
-    ptrdiff_t at = 0;
-    while ((at = dwarf_ranges(die, at, &base, &start, &end)) > 0)
-        SPC_TRY(SPC_VEC_PUSH(ranges, spc_span_make(start, start < end ? end - start : 0, 0)));
-    return check_walk(at < 0 ? -1 : 0);
-}
-
-spc_error *spc_unit_ranges(spc_unit_lookup *lookup, Dwarf_Die *die)
-{
-    const spc_binary *binary = lookup->image->binary;
-    spc_spans *ranges = &lookup->ranges;
-    ranges->count = 0;
-    SPC_TRY(lookup->is_split ? spc_split_ranges(&lookup->split, die, ranges)
-                             : read_ranges(die, ranges));
-    size_t kept = 0;
-    SPC_VEC_EACH (range, ranges) {
-        if (range->start < binary->code_start || range->start > binary->code_end)
-            lookup->saw_discarded = true;
-        else if (range->size && range->start < binary->code_end)
-            ranges->items[kept++] = *range;
-    }
-    ranges->count = kept;
-    return NULL;
+    spc_die die;
+    bool saw_discarded;
+    spc_die_read(&lookup->entries, offset, &die, values);
+    spc_live_ranges(&lookup->entries, values, lookup->own.sections.of[SPC_DEBUG_INFO]->binary,
+                    &lookup->work->ranges, &saw_discarded);
 }
 
 static bool may_hold_functions(int tag, bool nested)
@@ -68,35 +48,35 @@ static bool may_hold_functions(int tag, bool nested)
     }
 }
 
-static spc_error *add_function(spc_unit_lookup *lookup, Dwarf_Die *die, spc_function_index *index)
+static spc_error *add_function(spc_unit_lookup *lookup, const spc_die *die,
+                               spc_function_index *index)
 {
-    /* Most are declarations, which their abbreviation alone tells. */
-    if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
-        return NULL;
-    Dwarf_Off distance = dwarf_dieoffset(die) - dwarf_dieoffset(&lookup->root);
-    SPC_TRY(spc_unit_ranges(lookup, die));
-    SPC_VEC_EACH (range, &lookup->ranges)
+    spc_die_values values;
+    uint64_t distance = die->offset - lookup->entries.offset;
+    read_code(lookup, die->offset, &values);
+    SPC_VEC_EACH (range, &lookup->work->ranges)
         if (distance <= UINT32_MAX)
             SPC_TRY(SPC_VEC_PUSH(&index->functions,
                                  (spc_span){range->start, range->size, (uint32_t)distance}));
     return NULL;
 }
 
-static spc_error *collect_functions(spc_unit_lookup *lookup, Dwarf_Die *parent, unsigned depth,
-                                    spc_function_index *index)
+/* Returns the offset that follows the parent's children. */
+static uint64_t collect_functions(spc_unit_lookup *lookup, const spc_die *parent, unsigned depth,
+                                  spc_function_index *index)
 {
-    if (depth > SPC_MAX_DWARF_NESTING)
-        return too_deep();
-    Dwarf_Die die;
-    int result = dwarf_child(parent, &die);
-    for (; result == 0; result = dwarf_siblingof(&die, &die)) {
-        int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_subprogram)
-            SPC_TRY(add_function(lookup, &die, index));
-        if (may_hold_functions(tag, index == &lookup->unit->nested))
-            SPC_TRY(collect_functions(lookup, &die, depth + 1, index));
+    const spc_dwarf_unit *unit = &lookup->entries;
+    if (!parent->has_children || !may_go_deeper(lookup, depth))
+        return parent->end;
+    spc_die die;
+    for (uint64_t at = parent->end; spc_die_read(unit, at, &die, NULL) && die.tag;) {
+        if (die.tag == DW_TAG_subprogram && die.has_code)
+            spc_dwarf_note(unit->reader, add_function(lookup, &die, index));
+        at = may_hold_functions(die.tag, index == &lookup->unit->nested)
+                 ? collect_functions(lookup, &die, depth + 1, index)
+                 : spc_die_skip(unit, &die);
     }
-    return check_walk(result);
+    return die.end;
 }
 
 static spc_error *find_in_index(spc_unit_lookup *lookup, spc_function_index *index,
@@ -104,7 +84,8 @@ static spc_error *find_in_index(spc_unit_lookup *lookup, spc_function_index *ind
 {
     if (!index->is_read) {
         index->functions.count = 0;
-        SPC_TRY(collect_functions(lookup, &lookup->root, 0, index));
+        collect_functions(lookup, &lookup->entries.root, 0, index);
+        SPC_TRY(spc_dwarf_check(&lookup->work->reader));
         SPC_TRY(spc_spans_sort(&index->functions));
         index->is_read = true;
     }
@@ -112,131 +93,170 @@ static spc_error *find_in_index(spc_unit_lookup *lookup, spc_function_index *ind
     return NULL;
 }
 
-static uint32_t number_of(Dwarf_Attribute *attribute, uint32_t otherwise)
+static uint32_t number_of(spc_dwarf_value value, uint32_t otherwise)
 {
-    Dwarf_Word value;
-    return attribute && dwarf_formudata(attribute, &value) == 0 && value <= UINT32_MAX
-               ? (uint32_t)value
-               : otherwise;
+    return value.form && value.number <= UINT32_MAX ? (uint32_t)value.number : otherwise;
 }
 
-/* libdw 0.188 misreads DW_FORM_ref_sup. */
-static bool follow(const spc_unit_lookup *lookup, Dwarf_Attribute *link, Dwarf_Die *die)
+/* A walk from an entry to those that it takes its name from, which may be in other units. */
+struct trail {
+    const spc_unit_index *file;
+    const spc_dwarf_unit *unit;
+    spc_dwarf_unit other;
+    spc_die_values values;
+};
+
+static bool enter_unit_of(struct trail *trail, const spc_unit_index *file, uint64_t offset)
 {
-    if (link->form != DW_FORM_ref_sup4 && link->form != DW_FORM_ref_sup8)
-        return dwarf_formref_die(link, die) != NULL;
-    spc_cursor value = spc_unit_raw_value(lookup->image, link);
-    uint64_t offset = spc_cursor_uint(&value, link->form == DW_FORM_ref_sup4 ? 4 : 8);
-    Dwarf *supplement = dwarf_getalt(dwarf_cu_getdwarf(die->cu));
-    return supplement && dwarf_offdie(supplement, offset, die);
+    const spc_dwarf_unit *from = trail->unit;
+    if (file == trail->file && offset >= from->offset && offset < from->end)
+        return true;
+    size_t rank = file ? spc_spans_rank(file->starts.items, file->starts.count, offset) : 0;
+    if (!rank)
+        return spc_dwarf_damaged(from->reader);
+    trail->other.reader = from->reader;
+    trail->other.supplement_strings = from->supplement_strings;
+    trail->other.sections = file->sections;
+    trail->unit = &trail->other;
+    trail->file = file;
+    return spc_dwarf_unit_open(&trail->other, file->starts.items[rank - 1].start, 0);
 }
 
-static const char *text_of(const spc_unit_lookup *lookup, Dwarf_Die *die, unsigned name)
+/* Returns false where the trail ends. */
+static bool follow(const spc_unit_lookup *lookup, struct trail *trail)
 {
-    Dwarf_Attribute attribute;
-    if (!dwarf_attr(die, name, &attribute))
-        return NULL;
-    const char *text = lookup->is_split ? spc_split_string(&lookup->split, &attribute)
-                                        : dwarf_formstring(&attribute);
-    return text && *text ? text : NULL;
+    spc_dwarf_value link = trail->values.of[SPC_AT_ABSTRACT_ORIGIN];
+    if (!link.form)
+        link = trail->values.of[SPC_AT_SPECIFICATION];
+    bool is_reached = false;
+    if (spc_form_is_local_reference(link.form)) {
+        link.number += trail->unit->offset;
+        is_reached = true;
+    } else if (link.form == DW_FORM_ref_addr && trail->file) {
+        is_reached = enter_unit_of(trail, trail->file, link.number);
+    } else if (link.form == DW_FORM_ref_addr) {
+        /* In a split file it counts from the unit's share of the section. */
+        link.number += lookup->split_start;
+        is_reached = link.number >= trail->unit->offset && link.number < trail->unit->end;
+    } else if (link.form == DW_FORM_GNU_ref_alt || link.form == DW_FORM_ref_sup4 ||
+               link.form == DW_FORM_ref_sup8) {
+        is_reached = enter_unit_of(trail, lookup->supplement, link.number);
+    }
+    spc_die die;
+    return is_reached && spc_die_read(trail->unit, link.number, &die, &trail->values);
 }
 
 /* The linkage name is preferred, as it has the namespaces and the parameters. */
-static spc_error *describe(const spc_unit_lookup *lookup, Dwarf_Die die, struct spc_scope *scope)
+static void describe(const spc_unit_lookup *lookup, const spc_die_values *values, spc_scope *scope)
 {
     enum {
-        LONGEST_CHAIN = 16
+        LONGEST_TRAIL = 16
     };
+    spc_arena *arena = &lookup->work->arena;
+    struct trail trail;
+    trail.file = lookup->is_split ? NULL : lookup->index;
+    trail.unit = &lookup->entries;
+    trail.values = *values;
     const char *plain_name = NULL;
-    for (unsigned i = 0; i < LONGEST_CHAIN; i++) {
-        Dwarf_Attribute attribute;
-        if (!scope->name && !(scope->name = text_of(lookup, &die, DW_AT_linkage_name)))
-            scope->name = text_of(lookup, &die, DW_AT_MIPS_linkage_name);
+    for (unsigned i = 0; i < LONGEST_TRAIL; i++) {
+        if (!scope->name)
+            scope->name = spc_dwarf_string(trail.unit, trail.values.of[SPC_AT_LINKAGE_NAME], arena);
         if (!scope->name && !plain_name)
-            plain_name = text_of(lookup, &die, DW_AT_name);
+            plain_name = spc_dwarf_string(trail.unit, trail.values.of[SPC_AT_NAME], arena);
         if (!scope->start_line)
-            scope->start_line = number_of(dwarf_attr(&die, DW_AT_decl_line, &attribute), 0);
-        if ((scope->name && scope->start_line) ||
-            (!dwarf_attr(&die, DW_AT_abstract_origin, &attribute) &&
-             !dwarf_attr(&die, DW_AT_specification, &attribute)))
+            scope->start_line = number_of(trail.values.of[SPC_AT_DECL_LINE], 0);
+        if ((scope->name && scope->start_line) || !follow(lookup, &trail))
             break;
-        if (!follow(lookup, &attribute, &die))
-            return check_walk(-1);
     }
     if (!scope->name)
         scope->name = plain_name;
-    return NULL;
 }
 
-static spc_error *add_scope(spc_unit_lookup *lookup, Dwarf_Die *die, uint32_t parent)
+static bool add_scope(spc_unit_lookup *lookup, const spc_die_values *values, uint32_t parent)
 {
-    Dwarf_Attribute attribute;
-    struct spc_scope scope = {parent, 1};
-    SPC_TRY(describe(lookup, *die, &scope));
+    spc_unit_workspace *work = lookup->work;
+    spc_scope scope = {parent, 1};
+    describe(lookup, values, &scope);
     if (parent != SPC_NONE) {
-        scope.depth += lookup->scopes.items[parent].depth;
-        scope.call_file = number_of(dwarf_attr(die, DW_AT_call_file, &attribute), SPC_NONE);
-        scope.call_line = number_of(dwarf_attr(die, DW_AT_call_line, &attribute), 0);
+        scope.depth += work->scopes.items[parent].depth;
+        scope.call_file = number_of(values->of[SPC_AT_CALL_FILE], SPC_NONE);
+        scope.call_line = number_of(values->of[SPC_AT_CALL_LINE], 0);
     }
-    return SPC_VEC_PUSH(&lookup->scopes, scope);
+    return spc_dwarf_note(&work->reader, SPC_VEC_PUSH(&work->scopes, scope));
 }
 
-/* Moves the addresses in lookup->ranges from one scope to another, and returns where they are. */
+/* Moves the addresses in the workspace's ranges from one scope to another, and returns where they
+ * are. */
 static struct window claim(spc_unit_lookup *lookup, struct window window, uint32_t from,
                            uint32_t to)
 {
     const spc_span *addresses = lookup->addresses;
     struct window claimed = {window.end, window.first};
-    SPC_VEC_EACH (range, &lookup->ranges) {
+    SPC_VEC_EACH (range, &lookup->work->ranges) {
         size_t i =
             window.first + spc_spans_rank(addresses + window.first, window.end - window.first,
                                           range->start + range->size - 1);
         for (; i > window.first && addresses[i - 1].start >= range->start; i--) {
-            if (lookup->innermost.items[i - 1] != from)
+            if (lookup->work->innermost.items[i - 1] != from)
                 continue;
-            lookup->innermost.items[i - 1] = to;
+            lookup->work->innermost.items[i - 1] = to;
             claimed = (struct window){SPC_MIN(claimed.first, i - 1), SPC_MAX(claimed.end, i)};
         }
     }
     return claimed;
 }
 
-/* Blocks are entered without a look at their ranges, which compilers get wrong more often. */
-static spc_error *descend(spc_unit_lookup *lookup, Dwarf_Die *parent, uint32_t scope,
-                          struct window window, unsigned depth)
+/* Makes a scope for an inlined call if it holds some of the addresses, and returns where they are.
+ */
+static struct window try_call(spc_unit_lookup *lookup, const spc_die *die, uint32_t scope,
+                              struct window window)
 {
-    if (depth > SPC_MAX_DWARF_NESTING)
-        return too_deep();
-    Dwarf_Die die;
-    int result = dwarf_child(parent, &die);
-    for (; result == 0; result = dwarf_siblingof(&die, &die)) {
-        int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block)
-            SPC_TRY(descend(lookup, &die, scope, window, depth + 1));
-        if (tag != DW_TAG_inlined_subroutine)
-            continue;
-        uint32_t inlined = (uint32_t)lookup->scopes.count;
-        SPC_TRY(spc_unit_ranges(lookup, &die));
-        struct window claimed = claim(lookup, window, scope, inlined);
-        if (claimed.first < claimed.end) {
-            SPC_TRY(add_scope(lookup, &die, scope));
-            SPC_TRY(descend(lookup, &die, inlined, claimed, depth + 1));
-        }
+    spc_die_values values;
+    read_code(lookup, die->offset, &values);
+    struct window claimed = claim(lookup, window, scope, (uint32_t)lookup->work->scopes.count);
+    bool is_made = claimed.first < claimed.end && add_scope(lookup, &values, scope);
+    return is_made ? claimed : (struct window){0};
+}
+
+/*
+ * Blocks are entered without a look at their ranges, which compilers get wrong more often.
+ * Returns the offset that follows the parent's children.
+ */
+static uint64_t descend(spc_unit_lookup *lookup, const spc_die *parent, uint32_t scope,
+                        struct window window, unsigned depth)
+{
+    const spc_dwarf_unit *unit = &lookup->entries;
+    if (!parent->has_children || !may_go_deeper(lookup, depth))
+        return parent->end;
+    spc_die die;
+    for (uint64_t at = parent->end; spc_die_read(unit, at, &die, NULL) && die.tag;) {
+        uint32_t inlined = (uint32_t)lookup->work->scopes.count;
+        struct window claimed = {0};
+        if (die.tag == DW_TAG_inlined_subroutine)
+            claimed = try_call(lookup, &die, scope, window);
+        if (claimed.end)
+            at = descend(lookup, &die, inlined, claimed, depth + 1);
+        else if (die.tag == DW_TAG_lexical_block || die.tag == DW_TAG_try_block ||
+                 die.tag == DW_TAG_catch_block)
+            at = descend(lookup, &die, scope, window, depth + 1);
+        else
+            at = spc_die_skip(unit, &die);
     }
-    return check_walk(result);
+    return die.end;
 }
 
 static spc_error *enter_function(spc_unit_lookup *lookup, uint32_t distance, struct window window)
 {
-    Dwarf_Die die;
-    if (!dwarf_offdie(dwarf_cu_getdwarf(lookup->root.cu), dwarf_dieoffset(&lookup->root) + distance,
-                      &die))
-        return check_walk(-1);
-    uint32_t scope = (uint32_t)lookup->scopes.count;
-    SPC_TRY(add_scope(lookup, &die, SPC_NONE));
-    for (size_t i = window.first; i < window.end; i++)
-        lookup->innermost.items[i] = scope;
-    return descend(lookup, &die, scope, window, 0);
+    spc_die die;
+    spc_die_values values;
+    uint32_t scope = (uint32_t)lookup->work->scopes.count;
+    if (spc_die_read(&lookup->entries, lookup->entries.offset + distance, &die, &values) &&
+        add_scope(lookup, &values, SPC_NONE)) {
+        for (size_t i = window.first; i < window.end; i++)
+            lookup->work->innermost.items[i] = scope;
+        descend(lookup, &die, scope, window, 0);
+    }
+    return spc_dwarf_check(&lookup->work->reader);
 }
 
 /* Gives the distance of the function's DIE, or 0. */
@@ -252,12 +272,13 @@ static spc_error *find_function(spc_unit_lookup *lookup, uint64_t address, uint3
 
 spc_error *spc_unit_find_scopes(spc_unit_lookup *lookup)
 {
-    SPC_TRY(SPC_VEC_RESIZE(&lookup->innermost, lookup->count));
+    SPC_TRY(SPC_VEC_RESIZE(&lookup->work->innermost, lookup->count));
+    lookup->work->scopes.count = 0;
     uint32_t current = 0;
     for (size_t first = 0, i = 0; i <= lookup->count; i++) {
         uint32_t next = 0;
         if (i < lookup->count) {
-            lookup->innermost.items[i] = SPC_NONE;
+            lookup->work->innermost.items[i] = SPC_NONE;
             SPC_TRY(find_function(lookup, lookup->addresses[i].start, &next));
         }
         if (next == current)

@@ -1,7 +1,4 @@
-/*
- * Finds the unit that a skeleton stands for. libdw would open and map whatever path the skeleton
- * names, and look nowhere else, so it is given only that unit's DIEs.
- */
+/* Finds the unit that a skeleton stands for, in a .dwo file or a .dwp package. */
 #include "base/text.h"
 #include "symbols/dwarf/unit.h"
 
@@ -9,37 +6,20 @@
 #include <limits.h>
 #include <stdio.h>
 
-struct wanted {
-    spc_unit_lookup *lookup;
-    uint64_t id;
+/* Where a unit's share of each section begins. */
+struct shares {
+    uint64_t of[SPC_DEBUG_SECTION_COUNT];
 };
 
-static uint64_t number_of(Dwarf_Die *die, unsigned name, unsigned gnu_name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word value;
-    if (!dwarf_attr(die, name, &attribute) && !dwarf_attr(die, gnu_name, &attribute))
-        return 0;
-    return dwarf_formudata(&attribute, &value) == 0 ? value : 0;
-}
-
-enum part {
-    PART_ENTRIES,
-    PART_ABBREVIATIONS,
-    PART_STRING_OFFSETS,
-    PART_RANGE_LISTS,
-    PART_COUNT
-};
-
-/* With their column ids in a package's index. */
+/* The columns of a package's index. */
 static const struct {
-    const char *section;
     uint32_t column;
-} part_names[PART_COUNT] = {
-    {".debug_info.dwo", 1},
-    {".debug_abbrev.dwo", 3},
-    {".debug_str_offsets.dwo", 6},
-    {".debug_rnglists.dwo", 8},
+    spc_dwarf_section_id section;
+} columns_of_interest[] = {
+    {1, SPC_DEBUG_INFO},
+    {3, SPC_DEBUG_ABBREV},
+    {6, SPC_DEBUG_STR_OFFSETS},
+    {8, SPC_DEBUG_RNGLISTS},
 };
 
 static uint64_t item_at(spc_cursor table, uint64_t index, size_t size)
@@ -60,8 +40,8 @@ static uint64_t find_row(spc_cursor ids, spc_cursor rows, uint64_t id)
     return 0;
 }
 
-/* Cuts a package's sections down to one unit's share. Returns false if it has no such unit. */
-static bool narrow_to_unit(spc_cursor index, uint64_t id, spc_cursor *parts)
+/* Returns false if the package has no such unit. */
+static bool find_shares(spc_cursor index, uint64_t id, struct shares *shares)
 {
     spc_cursor_u32(&index); /* The version. */
     uint64_t column_count = spc_cursor_u32(&index), unit_count = spc_cursor_u32(&index);
@@ -75,12 +55,9 @@ static bool narrow_to_unit(spc_cursor index, uint64_t id, spc_cursor *parts)
         return false;
     for (uint64_t cell = (row - 1) * column_count; spc_cursor_left(&columns); cell++) {
         uint32_t column = spc_cursor_u32(&columns);
-        for (size_t i = 0; i < PART_COUNT; i++) {
-            if (part_names[i].column != column)
-                continue;
-            spc_cursor_bytes(&parts[i], item_at(offsets, cell, 4));
-            parts[i] = spc_cursor_take(&parts[i], item_at(index, cell, 4));
-        }
+        for (size_t i = 0; i < SPC_COUNT(columns_of_interest); i++)
+            if (columns_of_interest[i].column == column)
+                shares->of[columns_of_interest[i].section] = item_at(offsets, cell, 4);
     }
     return true;
 }
@@ -90,54 +67,65 @@ static spc_error *another_build(void)
     return spc_fail(SPC_ERROR_CORRUPT, "it is from another build");
 }
 
-static spc_error *open_unit(spc_split_unit *split, spc_binary *file, uint64_t id)
+/* Gives a split unit the tables that stayed with its skeleton, and its shares of the others. */
+static void join(spc_unit_lookup *lookup, const struct shares *shares)
 {
-    const spc_dwarf_image *whole;
-    SPC_TRY(spc_binary_dwarf_image(file, &whole));
-    spc_cursor parts[PART_COUNT], index = spc_dwarf_image_section(whole, ".debug_cu_index");
-    for (size_t i = 0; i < PART_COUNT; i++)
-        parts[i] = spc_dwarf_image_section(whole, part_names[i].section);
-    if (spc_cursor_left(&index) && !narrow_to_unit(index, id, parts))
+    const spc_dwarf_unit *skeleton = &lookup->own;
+    spc_dwarf_unit *unit = &lookup->entries;
+    bool is_standard = unit->format.version >= 5;
+    uint64_t offset_size = unit->format.offset_size;
+    unit->sections.of[SPC_DEBUG_ADDR] = skeleton->sections.of[SPC_DEBUG_ADDR];
+    unit->sections.of[SPC_DEBUG_RANGES] = skeleton->sections.of[SPC_DEBUG_RANGES];
+    unit->addresses_base = skeleton->addresses_base;
+    unit->base_address = skeleton->base_address;
+    unit->ranges_base = is_standard ? shares->of[SPC_DEBUG_RNGLISTS]
+                                    : skeleton->values.of[SPC_AT_SPLIT_RANGES_BASE].number;
+    /* Each of these tables follows a header. */
+    unit->range_offsets_base = shares->of[SPC_DEBUG_RNGLISTS] + 2 * offset_size + 4;
+    unit->string_offsets_base = shares->of[SPC_DEBUG_STR_OFFSETS] + is_standard * 2 * offset_size;
+    lookup->split_start = shares->of[SPC_DEBUG_INFO];
+    lookup->is_split = true;
+}
+
+static spc_error *open_unit(spc_unit_lookup *lookup, spc_binary *file)
+{
+    spc_dwarf_unit *unit = &lookup->entries;
+    *unit = (spc_dwarf_unit){&lookup->work->reader};
+    SPC_TRY(spc_dwarf_sections_load(file, &unit->sections));
+    const spc_dwarf_section *index = unit->sections.of[SPC_DEBUG_CU_INDEX];
+    struct shares shares = {0};
+    if (index->size && !find_shares(spc_dwarf_at(unit->reader, index, 0, (size_t)index->size),
+                                    lookup->own.dwo_id, &shares)) {
+        SPC_TRY(spc_dwarf_check(unit->reader));
         return another_build();
-    split->entries = parts[PART_ENTRIES];
-    split->range_lists = parts[PART_RANGE_LISTS];
-    split->string_offsets = parts[PART_STRING_OFFSETS];
-    split->strings = spc_dwarf_image_section(whole, ".debug_str.dwo");
-    const char *names[] = {part_names[PART_ENTRIES].section, part_names[PART_ABBREVIATIONS].section,
-                           NULL};
-    spc_split_close(split);
-    SPC_TRY(spc_dwarf_image_init_from(&split->image, file, names, parts));
-    return spc_dwarf_open(&split->image, &split->handle);
+    }
+    for (uint64_t at = shares.of[SPC_DEBUG_INFO]; at < unit->sections.of[SPC_DEBUG_INFO]->size;
+         at = unit->end) {
+        if (!spc_dwarf_unit_open(unit, at, shares.of[SPC_DEBUG_ABBREV]))
+            return spc_dwarf_check(unit->reader);
+        if (unit->root.tag == DW_TAG_compile_unit && unit->dwo_id == lookup->own.dwo_id) {
+            join(lookup, &shares);
+            return NULL;
+        }
+    }
+    return another_build();
 }
 
 static spc_error *judge(spc_search *search, const char *path, const struct stat *status)
 {
-    struct wanted *wanted = search->context;
-    spc_unit_lookup *lookup = wanted->lookup;
     spc_binary *file;
     SPC_TRY(spc_search_open_binary(search, path, status, &file));
-    if (!spc_binary_section(file, part_names[PART_ENTRIES].section))
+    if (!spc_binary_section(file, ".debug_info.dwo"))
         return NULL;
-    SPC_TRY(open_unit(&lookup->split, file, wanted->id));
-    Dwarf_CU *unit = NULL;
-    uint8_t type;
-    int result;
-    while ((result = dwarf_get_units(lookup->split.handle.dwarf, unit, &unit, NULL, &type,
-                                     &lookup->root, NULL)) == 0) {
-        uint64_t id;
-        if (type == DW_UT_split_compile &&
-            dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL) == 0 && id == wanted->id) {
-            search->found = path;
-            return NULL;
-        }
-    }
-    return result < 0 ? spc_dwarf_failure("debug information") : another_build();
+    SPC_TRY(open_unit(search->context, file));
+    search->found = path;
+    return NULL;
 }
 
 static void search_for_dwo(spc_search *search, const char *path, const char *name)
 {
-    const spc_unit_lookup *lookup = ((struct wanted *)search->context)->lookup;
-    const char *holder = lookup->image->binary->file->path;
+    const spc_unit_lookup *lookup = search->context;
+    const char *holder = lookup->own.sections.of[SPC_DEBUG_INFO]->binary->file->path;
     spc_search_symfs(search, path);
     spc_search_try(search, "%s", path);
     spc_search_beside(search, holder, name);
@@ -155,20 +143,20 @@ static void search_for_dwo(spc_search *search, const char *path, const char *nam
     spc_search_beside_recording(search, package);
 }
 
-static spc_error *find_dwo(struct wanted *wanted)
+spc_error *spc_split_open(spc_unit_lookup *lookup)
 {
-    spc_unit_lookup *lookup = wanted->lookup;
-    Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(&lookup->die, DW_AT_comp_dir, &attribute));
-    const char *name = dwarf_formstring(dwarf_attr(&lookup->die, DW_AT_dwo_name, &attribute));
-    if (!name &&
-        !(name = dwarf_formstring(dwarf_attr(&lookup->die, DW_AT_GNU_dwo_name, &attribute))))
-        return spc_dwarf_failure("skeleton unit");
+    const spc_dwarf_unit *skeleton = &lookup->own;
+    spc_arena *arena = &lookup->work->arena;
+    const char *folder = spc_dwarf_string(skeleton, skeleton->values.of[SPC_AT_COMP_DIR], arena);
+    const char *name = spc_dwarf_string(skeleton, skeleton->values.of[SPC_AT_DWO_NAME], arena);
+    SPC_TRY(spc_dwarf_check(skeleton->reader));
+    if (!name)
+        return spc_fail(SPC_ERROR_CORRUPT, "its debug information names no split debug file");
     const char *path =
-        *name == '/' || !folder ? name : spc_arena_printf(lookup->arena, "%s/%s", folder, name);
+        *name == '/' || !folder ? name : spc_arena_printf(arena, "%s/%s", folder, name);
     if (!path)
         return spc_no_memory();
-    spc_search search = {lookup->naming->finder, lookup->arena, judge, wanted};
+    spc_search search = {lookup->naming->finder, arena, judge, lookup};
     search_for_dwo(&search, path, name);
     SPC_TRY(spc_search_finish(&search, NULL));
     if (search.found)
@@ -176,35 +164,4 @@ static spc_error *find_dwo(struct wanted *wanted)
     if (search.problem)
         return spc_fail(SPC_ERROR_EMPTY, "its split debug file cannot be used: %s", search.problem);
     return spc_fail(SPC_ERROR_EMPTY, "its split debug file %s was not found", path);
-}
-
-spc_error *spc_split_open(spc_unit_lookup *lookup)
-{
-    spc_split_unit *split = &lookup->split;
-    struct wanted wanted = {lookup};
-    Dwarf_Half version;
-    if (dwarf_cu_info(lookup->die.cu, &version, NULL, NULL, NULL, &wanted.id, &split->address_size,
-                      &split->offset_size) != 0)
-        return spc_dwarf_failure("skeleton unit");
-    SPC_TRY(find_dwo(&wanted));
-    Dwarf_Addr base;
-    split->version = version;
-    split->base_address = dwarf_lowpc(&lookup->die, &base) == 0 ? base : 0;
-    split->addresses = spc_dwarf_image_section(lookup->image, ".debug_addr");
-    spc_cursor_bytes(&split->addresses,
-                     number_of(&lookup->die, DW_AT_addr_base, DW_AT_GNU_addr_base));
-    if (version < 5) {
-        split->range_lists = spc_dwarf_image_section(lookup->image, ".debug_ranges");
-        spc_cursor_bytes(&split->range_lists,
-                         number_of(&lookup->die, DW_AT_GNU_ranges_base, DW_AT_GNU_ranges_base));
-    }
-    lookup->is_split = true;
-    return NULL;
-}
-
-void spc_split_close(spc_split_unit *split)
-{
-    spc_dwarf_close(&split->handle);
-    spc_dwarf_image_deinit(&split->image);
-    split->image = (spc_dwarf_image){0};
 }

@@ -1,8 +1,8 @@
 /*
- * Runs a unit's line program. libdw would sort the rows of all sequences into one list, but
- * sequences overlap: linkers move discarded functions to address 0, and fold identical ones.
+ * Runs a unit's line program. Its sequences are kept apart, since they may overlap: linkers move
+ * discarded functions to address 0, and fold identical ones.
  */
-#include "symbols/dwarf/unit.h"
+#include "symbols/dwarf/line_table.h"
 
 #include <dwarf.h>
 
@@ -20,26 +20,36 @@ struct machine {
     spc_cursor program;
     size_t first_row; /* Of the open sequence. */
     uint64_t address;
+    uint64_t last_address; /* That a row was given for. */
     uint32_t file, line;
 };
 
-static bool read_header(struct machine *machine, spc_cursor section)
+static spc_error *damaged(void)
+{
+    return spc_fail(SPC_ERROR_CORRUPT, "its line table is damaged");
+}
+
+static spc_error *read_header(struct machine *machine, spc_cursor bytes, uint64_t offset)
 {
     struct header *header = &machine->header;
-    uint64_t size = spc_cursor_u32(&section);
-    size_t offset_size = size == UINT32_MAX ? 8 : 4;
-    spc_cursor unit = spc_cursor_take(&section, offset_size == 8 ? spc_cursor_u64(&section) : size);
-    unsigned version = spc_cursor_u16(&unit);
-    spc_cursor_bytes(&unit, version >= 5 ? 2 : 0); /* The sizes of an address and a segment. */
-    spc_cursor fields = spc_cursor_take(&unit, spc_cursor_uint(&unit, offset_size));
+    const uint8_t *origin = bytes.at;
+    spc_dwarf_format format;
+    spc_cursor unit = spc_cursor_take(&bytes, spc_dwarf_length(&bytes, &format));
+    format.version = (uint8_t)spc_cursor_u16(&unit);
+    format.address_size = format.version >= 5 ? spc_cursor_u8(&unit) : 0;
+    spc_cursor_bytes(&unit, format.version >= 5); /* The size of a segment. */
+    spc_cursor fields = spc_cursor_take(&unit, spc_cursor_uint(&unit, format.offset_size));
     header->instruction_size = spc_cursor_u8(&fields);
-    spc_cursor_bytes(&fields, version >= 4 ? 2 : 1); /* VLIW operations, and is_stmt. */
+    spc_cursor_bytes(&fields, format.version >= 4 ? 2 : 1); /* VLIW operations, and is_stmt. */
     header->line_base = (int8_t)spc_cursor_u8(&fields);
     header->line_range = spc_cursor_u8(&fields);
     header->opcode_base = spc_cursor_u8(&fields);
     header->operand_counts = spc_cursor_bytes(&fields, (uint64_t)header->opcode_base - 1);
+    SPC_TRY(spc_line_table_parse_files(machine->table, &fields, format,
+                                       offset + (size_t)(fields.at - origin)));
     machine->program = unit;
-    return !fields.overrun && header->line_range;
+    bool is_known = format.version >= 2 && format.version <= 5;
+    return is_known && !fields.overrun && header->line_range ? NULL : damaged();
 }
 
 /* Keeps the open sequence, unless it is that of discarded code. */
@@ -62,14 +72,17 @@ static spc_error *add_row(struct machine *machine)
 {
     spc_spans *rows = &machine->table->rows;
     if (rows->count > machine->first_row) {
-        uint64_t last = rows->items[rows->count - 1].start;
-        if (machine->address == last)
+        if (machine->address == rows->items[rows->count - 1].start)
             rows->count--;
-        else if (machine->address < last) /* DWARF forbids it, and the search needs order. */
-            SPC_TRY(close_sequence(machine, last));
+        else if (machine->address < machine->last_address) /* Forbidden; the search needs order. */
+            SPC_TRY(close_sequence(machine, machine->last_address));
     }
-    uint32_t line = machine->line <= INT32_MAX ? machine->line : 0;
-    return SPC_VEC_PUSH(rows, (spc_span){machine->address, line, machine->file});
+    machine->last_address = machine->address;
+    spc_span row = {machine->address, machine->line <= INT32_MAX ? machine->line : 0,
+                    machine->file};
+    const spc_span *last = rows->count > machine->first_row ? &rows->items[rows->count - 1] : NULL;
+    return last && last->size == row.size && last->value == row.value ? NULL
+                                                                      : SPC_VEC_PUSH(rows, row);
 }
 
 static void reset(struct machine *machine)
@@ -81,19 +94,6 @@ static void reset(struct machine *machine)
 static void advance(struct machine *machine, uint64_t instructions)
 {
     machine->address += instructions * machine->header.instruction_size;
-}
-
-/* Signed LEB128, modulo 2^32. */
-static uint32_t read_signed(spc_cursor *cursor)
-{
-    uint32_t value = 0, weight = 1;
-    uint8_t byte;
-    do {
-        byte = spc_cursor_u8(cursor);
-        value += (byte & 0x7fU) * weight;
-        weight <<= 7;
-    } while (byte & 0x80);
-    return byte & 0x40 ? value - weight : value;
 }
 
 static spc_error *run_extended(struct machine *machine)
@@ -137,7 +137,7 @@ static spc_error *run_opcode(struct machine *machine)
         machine->address += spc_cursor_u16(program);
         break;
     case DW_LNS_advance_line:
-        machine->line += read_signed(program);
+        machine->line += (uint32_t)spc_dwarf_signed(program);
         break;
     case DW_LNS_set_file:
         machine->file = (uint32_t)spc_cursor_varint(program);
@@ -149,18 +149,54 @@ static spc_error *run_opcode(struct machine *machine)
     return NULL;
 }
 
-spc_error *spc_line_table_read_rows(spc_line_table *table, const spc_dwarf_image *image,
-                                    uint64_t offset)
+spc_error *spc_line_table_parse(spc_line_table *table, const spc_binary *binary, spc_cursor bytes,
+                                uint64_t offset)
 {
-    struct machine machine = {table, image->binary};
-    spc_cursor section = spc_dwarf_image_section(image, ".debug_line");
-    spc_cursor_bytes(&section, offset);
-    bool is_sound = read_header(&machine, section);
+    struct machine machine = {table, binary};
+    SPC_TRY(read_header(&machine, bytes, offset));
     reset(&machine);
-    while (is_sound && spc_cursor_left(&machine.program))
+    while (spc_cursor_left(&machine.program))
         SPC_TRY(run_opcode(&machine));
-    if (!is_sound || machine.program.overrun)
-        return spc_fail(SPC_ERROR_CORRUPT, "its line table is damaged");
+    if (machine.program.overrun)
+        return damaged();
     SPC_TRY(close_sequence(&machine, machine.address));
     return spc_spans_sort(&table->sequences);
+}
+
+spc_error *spc_line_table_read(spc_line_table *table, const spc_dwarf_unit *unit,
+                               spc_line_workspace *work)
+{
+    const spc_dwarf_section *section = unit->sections.of[SPC_DEBUG_LINE];
+    spc_dwarf_value offset = unit->values.of[SPC_AT_STMT_LIST];
+    if (table->is_read || !offset.form)
+        return NULL;
+    spc_dwarf_format format;
+    spc_cursor start = spc_dwarf_at(unit->reader, section, offset.number, SPC_DWARF_SMALL_ITEM);
+    const uint8_t *origin = start.at;
+    uint64_t size = spc_dwarf_length(&start, &format);
+    size += (size_t)(start.at - origin);
+    spc_cursor bytes = spc_dwarf_range(unit->reader, section, offset.number, size, &work->program);
+    SPC_TRY(spc_dwarf_check(unit->reader));
+    spc_error *error = spc_line_table_parse(table, section->binary, bytes, offset.number);
+    if (error)
+        spc_line_table_free(table);
+    table->is_read = !error;
+    return error;
+}
+
+size_t spc_line_table_memory(const spc_line_table *table)
+{
+    return spc_spans_memory(&table->rows) + spc_spans_memory(&table->sequences) +
+           table->row_ends.capacity * sizeof(size_t) + table->arena.total +
+           (table->files.capacity + table->folders.capacity) * sizeof(spc_line_file);
+}
+
+void spc_line_table_free(spc_line_table *table)
+{
+    SPC_VEC_FREE(&table->rows);
+    SPC_VEC_FREE(&table->row_ends);
+    SPC_VEC_FREE(&table->sequences);
+    SPC_VEC_FREE(&table->files);
+    SPC_VEC_FREE(&table->folders);
+    spc_arena_free(&table->arena);
 }
