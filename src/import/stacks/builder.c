@@ -52,6 +52,13 @@ static spc_error *add_address(spc_stack_builder *stack, spc_mode mode, uint64_t 
                            : NULL;
 }
 
+/* Reads a return address, or 0. One byte after a call site stands for the same instruction. */
+static inline uint64_t next_return(const spc_stack_builder *stack, spc_cursor *addresses)
+{
+    uint64_t address = spc_cursor_u64(addresses);
+    return address + (address && stack->request->source->attr.chain_has_call_sites);
+}
+
 /*
  * Where code keeps no frame pointer, the kernel follows whatever the register holds, and takes data
  * for return addresses. The chain ends before the first that is no code. That can be told only if
@@ -62,7 +69,7 @@ static spc_error *add_user_returns(spc_stack_builder *stack, spc_cursor addresse
     const spc_stack_table *table = stack->sites.writer.table;
     while (spc_cursor_left(&addresses)) {
         /* A zero is what follows the outermost frame. */
-        uint64_t address = spc_cursor_u64(&addresses);
+        uint64_t address = next_return(stack, &addresses);
         if (!address)
             continue;
         spc_site site;
@@ -93,7 +100,7 @@ static spc_error *add_returns(spc_stack_builder *stack, spc_chain_part part)
     if (part.mode == SPC_MODE_USER)
         return add_user_returns(stack, part.addresses);
     while (spc_cursor_left(&part.addresses)) {
-        uint64_t address = spc_cursor_u64(&part.addresses);
+        uint64_t address = next_return(stack, &part.addresses);
         if (address && part.mode == SPC_MODE_KERNEL && has_room(stack)) {
             spc_site site;
             SPC_TRY(
