@@ -28,6 +28,12 @@ libinternal_la_SOURCES += \
 	src/export/firefox/tables.h \
 	src/export/firefox/threads.c \
 	src/export/folded.c \
+	src/export/html/assets.h \
+	src/export/html/cells.c \
+	src/export/html/cells.h \
+	src/export/html/html.c \
+	src/export/html/payload.c \
+	src/export/html/payload.h \
 	src/export/perfetto/callstacks.c \
 	src/export/perfetto/interning.c \
 	src/export/perfetto/notes.c \
@@ -40,7 +46,34 @@ libinternal_la_SOURCES += \
 	src/export/pprof/code.c \
 	src/export/pprof/pprof.c \
 	src/export/pprof/pprof.h \
+	src/export/report/figures.c \
+	src/export/report/figures.h \
+	src/export/report/graph.c \
+	src/export/report/graph.h \
+	src/export/report/overview.c \
+	src/export/report/overview.h \
+	src/export/report/reports.h \
+	src/export/report/source.c \
+	src/export/report/source.h \
+	src/export/report/verdict.c \
+	src/export/report/wakes.c \
+	src/export/report/wakes.h \
+	src/export/svg/labels.c \
+	src/export/svg/labels.h \
+	src/export/svg/svg.c \
+	src/export/text/as_markdown.c \
+	src/export/text/as_text.c \
+	src/export/text/changes.c \
+	src/export/text/document.c \
+	src/export/text/document.h \
+	src/export/text/events.c \
+	src/export/text/functions.c \
+	src/export/text/paths.c \
+	src/export/text/sections.h \
+	src/export/text/text.c \
 	src/export/thin.c \
 	src/export/timeline.c \
 	src/export/timeline.h \
 	src/export/writers.h
+
+include src/export/html/Makefile.inc

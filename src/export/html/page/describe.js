@@ -1,0 +1,85 @@
+// The words for a box of the flame graph.
+import {kindName} from "./colors.js";
+import {make} from "./dom.js";
+import {countOf, formatChange, formatDifference, formatShare, formatWeight} from "./format.js";
+import {INLINE_KIND} from "./profile.js";
+
+/**
+ * @typedef {import("./boxes.js").Box} Box
+ * @typedef {import("./view.js").View} View
+ */
+
+/**
+ * @param {View} view
+ * @param {Box} box
+ */
+export function boxName(view, box) {
+    return box.func < 0 ? "All" : view.profile.functions.name[box.func];
+}
+
+/**
+ * @param {View} view
+ * @param {Box} box
+ */
+export function boxKind(view, box) {
+    return box.isInlined ? INLINE_KIND : view.profile.functions.kind[box.func];
+}
+
+/**
+ * @param {View} view
+ * @param {number} func
+ */
+export function placeOf({profile}, func) {
+    return [profile.functions.module[func], profile.functions.file[func]].filter(Boolean);
+}
+
+/**
+ * @param {View} view
+ * @param {number} weight
+ */
+export function weightAndShare(view, weight) {
+    return `${formatWeight(view.event, weight)} (${formatShare(weight, view.whole)})`;
+}
+
+/**
+ * @param {View} view
+ * @param {number} base
+ * @param {number} weight
+ */
+export function baseAndNew({event}, base, weight) {
+    return `${formatWeight(event, base)} → ${formatWeight(event, weight)}`;
+}
+
+/**
+ * @param {View} view
+ * @param {Box} box
+ * @returns {string[]}
+ */
+export function boxFigures(view, box) {
+    if (view.base) {
+        const change = `${formatDifference(view.event, box.weight - box.base)}, ` +
+            formatChange(box.base, box.weight);
+        return [`Base → new: ${baseAndNew(view, box.base, box.weight)}`,
+                box.isSignificant ? change : `Within noise (${change})`];
+    }
+    const samples = countOf(box.samples, view.event.isOffCpu ? "wait" : "sample");
+    const figures = [`${weightAndShare(view, box.weight)}, ${samples}`];
+    if (!view.tree.isInverted && box.func >= 0) {
+        const below = view.tree.childrenOf(box).reduce((sum, child) => sum + child.weight, 0);
+        figures.push(`Self: ${weightAndShare(view, box.weight - below)}`);
+    }
+    if (view.zoomed.depth && box.depth > view.zoomed.depth)
+        figures.push(`${formatShare(box.weight, view.zoomed.weight)} of the zoomed box`);
+    return figures;
+}
+
+/**
+ * @param {View} view
+ * @param {Box} box
+ */
+export function boxTooltip(view, box) {
+    const place = box.func < 0 ? [] : [kindName(boxKind(view, box)), ...placeOf(view, box.func)];
+    return [make("b", {}, boxName(view, box)),
+            ...boxFigures(view, box).map(text => make("div", {}, text)),
+            make("div", {class: "quiet"}, place.join(" · "))];
+}

@@ -1,0 +1,205 @@
+#include "export/report/overview.h"
+
+#include "analysis/census.h"
+#include "base/print.h"
+#include "export/report/figures.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_RUNS_NAMED = 20
+};
+
+/* Takes NULL for text that could not be made, and leaves out an empty value. */
+static spc_error *add_fact(spc_overview *overview, const char *name, const char *value, bool is_key)
+{
+    if (!name || !value)
+        return spc_no_memory();
+    return *value ? SPC_VEC_PUSH(&overview->facts, (spc_fact){name, value, is_key}) : NULL;
+}
+
+static spc_error *add_buffer(spc_overview *overview, const char *name, spc_buffer *text,
+                             bool is_key)
+{
+    const char *value = text->failed ? NULL
+                        : text->size ? spc_arena_text(&overview->arena, text->data, text->size)
+                                     : "";
+    spc_buffer_free(text);
+    return add_fact(overview, name, value, is_key);
+}
+
+static void put_word(spc_buffer *text, const char *separator, const char *word)
+{
+    spc_buffer_text(text, text->size && *word ? separator : "");
+    spc_buffer_clean_text(text, word, strlen(word));
+}
+
+static void put_options(spc_buffer *text, const char *name, const spc_text_list *values)
+{
+    SPC_VEC_EACH (value, values) {
+        put_word(text, " ", name);
+        put_word(text, " ", *value);
+    }
+}
+
+static void put_ids(spc_buffer *text, const char *name, const spc_id_list *ids)
+{
+    SPC_VEC_EACH (range, ids) {
+        put_word(text, " ", range == ids->items ? name : "");
+        spc_buffer_byte(text, range == ids->items ? ' ' : ',');
+        spc_buffer_decimal(text, range->first);
+        if (range->last != range->first) {
+            spc_buffer_byte(text, '-');
+            spc_buffer_decimal(text, range->last);
+        }
+    }
+}
+
+static void put_time(spc_buffer *text, const spc_time_bound *bound)
+{
+    spc_buffer_text(text, bound->is_set && bound->is_relative ? "+" : "");
+    uint8_t *at = bound->is_set ? spc_buffer_room(text, SPC_FRACTION_MAX) : NULL;
+    if (at)
+        spc_buffer_commit(text,
+                          spc_fraction_put(at, bound->nanoseconds / 1000000000,
+                                           (uint32_t)(bound->nanoseconds / 1000 % 1000000), 6));
+}
+
+/* A reader who is sent the report must be able to tell that it is not the whole recording. */
+static spc_error *add_narrowing(spc_overview *overview, const spc_options *options)
+{
+    spc_buffer text = {0};
+    put_options(&text, "--comm", &options->comms);
+    put_options(&text, "--cgroup", &options->cgroups);
+    put_ids(&text, "--pid", &options->pids);
+    put_ids(&text, "--tid", &options->tids);
+    put_ids(&text, "--cpu", &options->cpus);
+    if (options->from.is_set || options->to.is_set) {
+        put_word(&text, " ", "--time ");
+        put_time(&text, &options->from);
+        spc_buffer_byte(&text, ',');
+        put_time(&text, &options->to);
+    }
+    put_options(&text, "--focus", &options->focus);
+    put_options(&text, "--ignore", &options->ignore);
+    put_options(&text, "--root", &options->root);
+    put_options(&text, "--hide", &options->hide);
+    put_word(&text, " ", options->collapse_recursion ? "--collapse-recursion" : "");
+    return add_buffer(overview, "Narrowed by", &text, true);
+}
+
+static spc_error *add_runs(spc_overview *overview, const char *name, const spc_run_def *runs,
+                           size_t count)
+{
+    spc_buffer text = {0};
+    for (size_t i = 0; i < SPC_MIN(count, MOST_RUNS_NAMED); i++)
+        put_word(&text, ", ", runs[i].name);
+    if (count > MOST_RUNS_NAMED) {
+        put_word(&text, " and ", spc_count_figure(count - MOST_RUNS_NAMED).text);
+        spc_buffer_text(&text, " more");
+    }
+    return add_buffer(overview, name, &text, true);
+}
+
+static spc_error *add_sides(spc_overview *overview, const spc_diff *diff)
+{
+    for (int which = 0; which < SPC_SIDES; which++) {
+        const spc_diff_side *side = &diff->sides[which];
+        SPC_TRY(add_runs(overview, spc_side_name(which), side->runs, side->run_count));
+        for (const spc_label_def *at = side->labels; at != side->labels + side->label_count; at++)
+            SPC_TRY(
+                add_fact(overview,
+                         spc_arena_printf(&overview->arena, "%s %s", spc_side_name(which), at->key),
+                         at->value, true));
+    }
+    return NULL;
+}
+
+static spc_error *add_recording(spc_overview *overview, const spc_recording_def *recording)
+{
+    SPC_TRY(add_fact(overview, "Recorded with", recording->command, false));
+    spc_buffer text = {0};
+    put_word(&text, ", ", recording->hostname);
+    put_word(&text, ", ", recording->architecture);
+    put_word(&text, ", ", recording->cpu_name);
+    if (recording->cpu_count) {
+        put_word(&text, ", ", spc_count_figure(recording->cpu_count).text);
+        spc_buffer_text(&text, recording->cpu_count == 1 ? " CPU" : " CPUs");
+    }
+    SPC_TRY(add_buffer(overview, "Machine", &text, false));
+    SPC_TRY(add_fact(overview, "Kernel", recording->os_release, false));
+    return add_fact(overview, "perf", recording->perf_version, false);
+}
+
+static spc_error *add_facts(spc_overview *overview, const spc_view *view, const spc_diff *diff)
+{
+    const spc_model *model = view->model;
+    SPC_TRY(diff ? add_sides(overview, diff)
+                 : add_runs(overview, "Runs", model->runs.items, model->runs.count));
+    if (!diff && model->recording.flags & SPC_RECORDING_RUNS_AT_ZERO)
+        SPC_TRY(add_fact(overview, "Timeline", "each run starts at zero", true));
+    SPC_VEC_EACH (label, &model->labels)
+        SPC_TRY(add_fact(overview, label->key, label->value, true));
+    SPC_TRY(add_narrowing(overview, view->options));
+    return add_recording(overview, &model->recording);
+}
+
+static spc_error *add_quality(spc_overview *overview, spc_figure figure, const char *words,
+                              bool is_poor)
+{
+    const char *text = spc_arena_printf(&overview->arena, "%s %s", figure.text, words);
+    return text ? SPC_VEC_PUSH(&overview->quality, (spc_quality){text, is_poor}) : spc_no_memory();
+}
+
+static spc_error *rate_stacks(spc_overview *overview, const spc_view *view)
+{
+    spc_census census;
+    SPC_TRY(spc_census_take(view, SPC_NONE, &overview->arena, &census));
+    double samples = (double)census.samples, frames = (double)census.frames;
+    double named = (double)census.named_frames, cut = 0;
+    for (int outcome = SPC_UNWIND_UNVERIFIED + 1; outcome < SPC_UNWIND_COUNT; outcome++)
+        cut += (double)census.unwind_counts[outcome];
+    if (census.frames) {
+        SPC_TRY(add_quality(overview, spc_share_figure(named, frames), "of frames named",
+                            named < 0.9 * frames));
+        SPC_TRY(add_quality(overview, spc_share_figure(cut, samples), "of stacks cut",
+                            cut > 0.05 * samples));
+    }
+    if (view->stitched_stacks)
+        SPC_TRY(add_quality(overview, spc_share_figure((double)view->stitched_stacks, samples),
+                            "stitched", false));
+    uint64_t lost = view->model->recording.lost_records;
+    return add_quality(overview, spc_count_figure(lost), lost == 1 ? "record lost" : "records lost",
+                       (double)lost > 0.01 * samples);
+}
+
+static spc_error *describe_extent(spc_overview *overview, const spc_view *view)
+{
+    size_t threads = 0;
+    for (size_t i = 0; i < view->model->threads.count; i++)
+        threads += view->threads[i].is_selected;
+    uint64_t duration = view->end_time - view->start_time;
+    bool is_timed = view->model->recording.flags & SPC_RECORDING_TIMED && duration;
+    overview->subtitle = spc_arena_printf(
+        &overview->arena, "%s thread%s%s%s", spc_count_figure(threads).text, spc_plural(threads),
+        is_timed ? " over " : "", is_timed ? spc_time_figure((double)duration).text : "");
+    return overview->subtitle ? NULL : spc_no_memory();
+}
+
+spc_error *spc_overview_init(spc_overview *overview, const spc_view *view, const spc_diff *diff)
+{
+    *overview = (spc_overview){.title = view->title, .verdict = "", .gate = ""};
+    SPC_TRY(diff ? spc_overview_judge(overview, diff) : describe_extent(overview, view));
+    SPC_TRY(add_facts(overview, view, diff));
+    for (size_t i = 0; view->warnings && i < view->warnings->list.count; i++)
+        SPC_TRY(SPC_VEC_PUSH(&overview->warnings, view->warnings->list.items[i]));
+    return rate_stacks(overview, view);
+}
+
+void spc_overview_free(spc_overview *overview)
+{
+    SPC_VEC_FREE(&overview->facts);
+    SPC_VEC_FREE(&overview->quality);
+    SPC_VEC_FREE(&overview->warnings);
+    spc_arena_free(&overview->arena);
+}
