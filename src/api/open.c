@@ -40,12 +40,13 @@ void spc_spool_close(spc_spool *spool)
     free(spool);
 }
 
-static spc_error *add_symbols(spc_spool *spool, spc_finder *finder)
+static spc_error *add_symbols(spc_spool *spool, spc_finder *finder, spc_simpleperf *simpleperf)
 {
     spc_reader *reader = &spool->reader;
     spc_writer *writer;
     SPC_TRY(spc_writer_resume(&reader->store, &reader->model, &writer));
-    spc_error *error = spc_symbolize(&reader->model, finder, spool->options, writer);
+    spc_error *error =
+        spc_symbolize_recording(&reader->model, finder, simpleperf, spool->options, writer);
     if (!error)
         error = spc_writer_flush(writer);
     spc_writer_destroy(writer);
@@ -56,7 +57,7 @@ static spc_error *find_and_add_symbols(spc_spool *spool, const spc_input_origin 
 {
     spc_finder *finder;
     SPC_TRY(spc_finder_create(spool->options, origin, &spool->reader.model.recording, &finder));
-    spc_error *error = add_symbols(spool, finder);
+    spc_error *error = add_symbols(spool, finder, NULL);
     spc_finder_destroy(finder);
     return error;
 }
@@ -65,7 +66,7 @@ spc_error *spc_spool_take_import(spc_spool *spool, spc_import *import)
 {
     SPC_TRY(spc_import_finish(import));
     SPC_TRY(spc_reader_load_written(&spool->reader, spool->options));
-    return add_symbols(spool, spc_import_finder(import));
+    return add_symbols(spool, spc_import_finder(import), spc_import_session(import)->simpleperf);
 }
 
 spc_error *spc_spool_prepare(spc_spool *spool)
