@@ -14,17 +14,27 @@
 
 #define PLAIN_CHARACTERS "-._~"
 
+/*
+ * Perfetto folds every process's tracks away, so that a trace looks empty. This is
+ * [{"id":"dev.perfetto.ExpandTracksByRegex","args":[" [0-9]+$"]}], as their names end in the pid.
+ * It allows no command at startup that selects samples.
+ */
+#define EXPAND_PROCESSES                                                                           \
+    "&startupCommands=%5B%7B%22id%22%3A%22dev.perfetto.ExpandTracksByRegex%22%2C%22args%22%3A%5B"  \
+    "%22%20%5B0-9%5D%2B%24%22%5D%7D%5D"
+
 struct web_viewer {
     const char *format;
     const char *origin;
     const char *page; /* The file's address follows it. */
+    const char *ending;
     bool wants_escapes;
     uint16_t port; /* The only one that its security policy lets it fetch from; 0 for any. */
 };
 
 static const struct web_viewer web_viewers[] = {
-    {"perfetto", "https://ui.perfetto.dev", "/#!/?url=", false, 9001},
-    {"firefox", "https://profiler.firefox.com", "/from-url/", true, 0},
+    {"perfetto", "https://ui.perfetto.dev", "/#!/?url=", EXPAND_PROCESSES, false, 9001},
+    {"firefox", "https://profiler.firefox.com", "/from-url/", "", true, 0},
 };
 
 static const struct web_viewer *web_viewer_for(const char *format)
@@ -37,7 +47,7 @@ static const struct web_viewer *web_viewer_for(const char *format)
 
 bool viewer_exists(const char *format)
 {
-    return web_viewer_for(format) || same_text(format, "pprof");
+    return web_viewer_for(format) || same_text(format, "pprof") || same_text(format, "html");
 }
 
 static bool is_plain(char character, const char *others)
@@ -66,6 +76,8 @@ void put_viewer_hint(text_buffer *out, const output *file, bool is_sole)
     char *word = shell_word(file->path);
     if (viewer)
         put_line(out, "  Open %s at %s%s", word, viewer->origin, is_sole ? ", or add --open" : "");
+    else if (same_text(file->format, "html"))
+        put_line(out, "  Open %s in a browser%s", word, is_sole ? ", or add --open" : "");
     else if (same_text(file->format, "pprof"))
         put_line(out, "  View it with: go tool pprof -http=localhost: %s", word);
     else if (same_text(file->format, "folded"))
@@ -73,6 +85,29 @@ void put_viewer_hint(text_buffer *out, const output *file, bool is_sole)
     else if (same_text(file->format, "spool"))
         put_line(out, "  View it on any machine with: spconvert %s --open", word);
     free(word);
+}
+
+static bool has_several_processes(const spc_spool *spool)
+{
+    const spc_thread *thread, *first = NULL;
+    for (uint32_t i = 0; (thread = spc_spool_thread(spool, i)); i++) {
+        if (thread->samples && first && thread->pid != first->pid)
+            return true;
+        if (thread->samples)
+            first = thread;
+    }
+    return false;
+}
+
+void put_viewer_advice(text_buffer *out, const output *file, const spc_spool *spool)
+{
+    if (!same_text(file->format, "perfetto") || !has_several_processes(spool))
+        return;
+    const spc_event *event = spc_spool_event(spool, spc_spool_summary(spool)->main_event);
+    put_line(out,
+             "  Its flame graph, in %s, starts with one process; for all, type "
+             "\">Select all perf samples\"",
+             same_text(event->unit, "count") ? "events" : event->unit);
 }
 
 /* The browser gets a session of its own, so that it outlives us and holds none of our pipes. */
@@ -127,14 +162,20 @@ static void start_browser(char *address)
     list_free(&commands);
 }
 
+/* Appends text with percent escapes for all but letters, digits and `plain`. */
+static void put_escaped(text_buffer *out, const char *text, const char *plain)
+{
+    for (const char *at = text; *at; at++)
+        put(out, is_plain(*at, plain) ? "%c" : "%%%02X", (unsigned char)*at);
+}
+
 static void announce(const struct web_viewer *viewer, const server *serving)
 {
     char *url = format_text("http://127.0.0.1:%u%s", serving->port, serving->path);
     text_buffer page = {0}, message = {0};
     put(&page, "%s%s", viewer->origin, viewer->page);
-    for (const char *at = url; *at; at++)
-        put(&page, viewer->wants_escapes && !is_plain(*at, PLAIN_CHARACTERS) ? "%%%02X" : "%c",
-            *at);
+    put_escaped(&page, url, viewer->wants_escapes ? PLAIN_CHARACTERS : PLAIN_CHARACTERS ":/");
+    put(&page, "%s", viewer->ending);
     put_line(&message, "Serving %s until it is fetched; Ctrl-C stops", url);
     put_line(&message, "Opening %s", page.data);
     console_write(STDERR_FILENO, &message);
@@ -169,11 +210,32 @@ static int open_on_the_web(const struct web_viewer *viewer, const char *path)
     return number ? STATUS_FAILED : STATUS_OK;
 }
 
+static int open_page(const char *path)
+{
+    char *absolute = realpath(path, NULL);
+    if (!absolute) {
+        complain("%s: cannot open it: %s", path, strerror(errno));
+        return STATUS_FAILED;
+    }
+    text_buffer page = {0}, message = {0};
+    put(&page, "file://");
+    put_escaped(&page, absolute, PLAIN_CHARACTERS "/");
+    put_line(&message, "Opening %s", page.data);
+    console_write(STDERR_FILENO, &message);
+    start_browser(page.data);
+    buffer_free(&message);
+    buffer_free(&page);
+    free(absolute);
+    return STATUS_OK;
+}
+
 int viewer_open(const output *file)
 {
     const struct web_viewer *viewer = web_viewer_for(file->format);
     if (viewer)
         return open_on_the_web(viewer, file->path);
+    if (same_text(file->format, "html"))
+        return open_page(file->path);
     text_buffer hint = {0};
     put_viewer_hint(&hint, file, true);
     console_write(STDERR_FILENO, &hint);

@@ -1,5 +1,6 @@
 """--open, with a local client and a stand-in for the browser."""
 import http.client
+import json
 import re
 import socket
 import urllib.parse
@@ -62,7 +63,10 @@ class Open(CommandCase):
         self.take_perfetto_port().close()
         address = self.serve()
         self.assertEqual(self.url.port, 9001)
-        self.assertEqual(self.opened(), f"{PERFETTO}/#!/?url={address}")
+        page, commands = self.opened().split("&startupCommands=")
+        self.assertEqual(page, f"{PERFETTO}/#!/?url={address}")
+        self.assertEqual(json.loads(urllib.parse.unquote(commands)),
+                         [{"id": "dev.perfetto.ExpandTracksByRegex", "args": [" [0-9]+$"]}])
         self.assertEqual(self.request("POST", "/status", Origin=PERFETTO), (404, None, b""))
         self.fetch_and_finish("perf.pftrace", PERFETTO)
 
