@@ -11,6 +11,7 @@ page_files = \
 	$(srcdir)/src/export/html/page/boxes.js \
 	$(srcdir)/src/export/html/page/view.js \
 	$(srcdir)/src/export/html/page/describe.js \
+	$(srcdir)/src/export/html/page/layout.js \
 	$(srcdir)/src/export/html/page/flame.js \
 	$(srcdir)/src/export/html/page/strip.js \
 	$(srcdir)/src/export/html/page/table.js \

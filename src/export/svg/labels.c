@@ -1,5 +1,8 @@
 #include "export/svg/labels.h"
 
+#include "base/text.h"
+
+#define ANONYMOUS "(anonymous namespace)"
 #define ELLIPSIS "…"
 #define ELLIPSIS_WIDTH 1.0
 
@@ -62,9 +65,14 @@ void spc_svg_fitted(spc_buffer *out, const char *text, double room)
 void spc_svg_name(spc_buffer *out, const char *name, double room)
 {
     const char *last = name;
-    for (const char *at = name; *at && *at != '(' && *at != '<'; at++)
-        if (at[0] == ':' && at[1] == ':' && at[2])
+    for (const char *at = name; *at; at++) {
+        if (spc_starts_with(at, ANONYMOUS))
+            at += strlen(ANONYMOUS) - 1;
+        else if (strchr("(< ", *at))
+            break;
+        else if (at[0] == ':' && at[1] == ':' && at[2])
             last = at + 2;
+    }
     if (last != name && spc_svg_width(name) > room && room > 4 * ELLIPSIS_WIDTH) {
         spc_buffer_text(out, ELLIPSIS);
         spc_svg_fitted(out, last, room - ELLIPSIS_WIDTH);

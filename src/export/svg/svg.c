@@ -34,10 +34,10 @@ struct legend_entry {
 
 /* The same as in html/page/colors.js. */
 static const struct legend_entry kind_looks[SPC_BOX_KINDS] = {
-    [SPC_BOX_USER] = {"User", {36, 88, 74}},       [SPC_BOX_KERNEL] = {"Kernel", {8, 78, 74}},
-    [SPC_BOX_JIT] = {"JIT", {135, 45, 74}},        [SPC_BOX_PYTHON] = {"Python", {268, 62, 74}},
-    [SPC_BOX_MARKER] = {"No code", {220, 8, 74}},  [SPC_BOX_WAITING] = {"Waiting", {208, 72, 74}},
-    [SPC_BOX_INLINED] = {"Inlined", {52, 78, 74}},
+    [SPC_BOX_USER] = {"User", {36, 88, 74}},        [SPC_BOX_KERNEL] = {"Kernel", {8, 78, 74}},
+    [SPC_BOX_JIT] = {"JIT", {112, 45, 74}},         [SPC_BOX_PYTHON] = {"Python", {268, 62, 74}},
+    [SPC_BOX_MARKER] = {"No code", {220, 8, 74}},   [SPC_BOX_WAITING] = {"Waiting", {214, 76, 74}},
+    [SPC_BOX_INLINED] = {"Inlined", {178, 45, 74}},
 };
 static const struct legend_entry grew = {"Grew", {24, 92, 62}}, shrank = {"Shrank", {210, 92, 62}};
 static const struct legend_entry noise = {"Within noise", {210, 0, 90}};

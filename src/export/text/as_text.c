@@ -77,15 +77,32 @@ static void end_line(spc_buffer *out)
     spc_buffer_byte(out, '\n');
 }
 
-/* Breaks lines at spaces where it can. The first line is already indented. */
+/* The last space up to `end`, and if possible one that is not inside a name; or else `end`. */
+static const char *find_break(const char *text, const char *end, bool *is_inside)
+{
+    const char *outer = NULL, *inner = NULL;
+    for (const char *at = text; at <= end; at++) {
+        if (*at == ' ' && at != text)
+            *(*is_inside ? &inner : &outer) = at;
+        if (at != end && (*at == SPC_LITERAL_START || *at == SPC_LITERAL_END))
+            *is_inside = *at == SPC_LITERAL_START;
+    }
+    /* A long literal, such as a warning, breaks like any text. */
+    if (inner && (!outer || (inner > outer && inner - outer > (end - text) * 3 / 4))) {
+        *is_inside = true;
+        return inner;
+    }
+    *is_inside &= !outer;
+    return outer ? outer : end;
+}
+
+/* The first line is already indented. */
 static void put_wrapped(spc_buffer *out, const char *text, size_t indent, size_t width)
 {
-    for (;;) {
+    for (bool is_inside = false;;) {
         size_t room = SPC_MAX(width, NARROWEST_COLUMN);
-        const char *end = fit(text, &room), *space = end;
-        while (*end && space != text && *space != ' ')
-            space--;
-        end = space == text ? end : space;
+        const char *end = fit(text, &room);
+        end = *end ? find_break(text, end, &is_inside) : end;
         put_part(out, text, end);
         end_line(out);
         text = end + strspn(end, " ");
@@ -146,7 +163,7 @@ static void put_row(spc_buffer *out, const spc_block *table, const size_t *width
             continue;
         put_many(out, ' ', GUTTER);
         indent += GUTTER;
-        if (kind == SPC_COLUMN_PROSE) {
+        if (kind == SPC_COLUMN_PROSE && width_of(cells[i]) > widths[i]) {
             put_wrapped(out, cells[i], indent + GUTTER, widths[i] - GUTTER);
             return;
         }

@@ -19,7 +19,7 @@ static void add_function(spc_report *report, uint32_t index)
     const spc_tree_function *function = &report->tree.functions.items[index];
     SPC_DOCUMENT_ROW(&report->document, spc_weight_cell(report, function->self),
                      spc_weight_cell(report, function->total), spc_function_cell(report, index),
-                     spc_literal(&report->document, function->module));
+                     spc_module_cell(report, index));
 }
 
 static spc_error *add_functions(spc_report *report, const spc_function_list *ranked)

@@ -70,7 +70,7 @@ static spc_error *add_calls(struct walk *walk, uint32_t function, bool wants_cal
     SPC_VEC_EACH (item, &walk->ranking)
         SPC_DOCUMENT_ROW(document, spc_weight_cell(report, item->weight),
                          spc_function_cell(report, item->index),
-                         spc_literal(document, report->tree.functions.items[item->index].module));
+                         spc_module_cell(report, item->index));
     return NULL;
 }
 

@@ -38,6 +38,14 @@ static inline const char *spc_function_cell(spc_report *report, uint32_t functio
     return spc_literal(&report->document, report->tree.functions.items[function].name);
 }
 
+/* All of a process's JIT code is one module, so a script's name says more. */
+static inline const char *spc_module_cell(spc_report *report, uint32_t index)
+{
+    const spc_tree_function *function = &report->tree.functions.items[index];
+    bool is_script = strcmp(function->module, "[jit]") == 0 && *function->file_name;
+    return spc_literal(&report->document, is_script ? function->file_name : function->module);
+}
+
 /* "parse.c:12" */
 const char *spc_line_cell(spc_report *report, const char *file, uint32_t line);
 

@@ -6,11 +6,11 @@ import {KINDS} from "./profile.js";
 const KIND_LOOKS = {
     user: [36, 88, "User"],
     kernel: [8, 78, "Kernel"],
-    jit: [135, 45, "JIT"],
+    jit: [112, 45, "JIT"],
     python: [268, 62, "Python"],
     marker: [220, 8, "No code"],
-    waiting: [208, 72, "Waiting"],
-    inline: [52, 78, "Inlined"],
+    waiting: [214, 76, "Waiting"],
+    inline: [178, 45, "Inlined"],
 };
 
 export function isDark() {

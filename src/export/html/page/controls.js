@@ -45,6 +45,7 @@ export function showHeader({about, series, isComparison}) {
     refill(byId("event"), about.events.flatMap(({name}, i) =>
         series.some(each => each.event === i) ? [make("option", {value: `${i}`}, name)] : []));
     byId("threads").hidden = isComparison;
+    byId("fold").hidden = isComparison;
     byId("side").hidden = !isComparison;
     byId("stacks").hidden = !series.some(each => each.isStitched);
     document.body.classList.toggle("comparison", isComparison);
@@ -180,6 +181,7 @@ export function showControls(view, navigate) {
         showThreads(view);
     byId("top-down").setAttribute("aria-pressed", String(!state.inverted));
     byId("inverted").setAttribute("aria-pressed", String(!!state.inverted));
+    byId("fold").setAttribute("aria-pressed", String(!state.unfolded));
     byId("matched").textContent = matchText(view);
     byId("status").textContent = view.base
         ? `${event.name}, mean of a run: ${baseAndNew(view, view.base.total[0], view.whole)}`

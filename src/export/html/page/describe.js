@@ -9,6 +9,8 @@ import {INLINE_KIND} from "./profile.js";
  * @typedef {import("./view.js").View} View
  */
 
+const MOST_NAMES = 16;
+
 /**
  * @param {View} view
  * @param {Box} box
@@ -82,4 +84,14 @@ export function boxTooltip(view, box) {
     return [make("b", {}, boxName(view, box)),
             ...boxFigures(view, box).map(text => make("div", {}, text)),
             make("div", {class: "quiet"}, place.join(" · "))];
+}
+
+/**
+ * @param {View} view
+ * @param {Box[]} chain
+ */
+export function chainTooltip(view, chain) {
+    const names = chain.slice(0, MOST_NAMES).map(box => make("div", {}, boxName(view, box)));
+    return [make("b", {}, `${chain.length} frames that pass their weight along. Click to unfold.`),
+            ...names, chain.length > MOST_NAMES ? "…" : ""];
 }

@@ -1,95 +1,21 @@
 // The flame graph, with its root on top. The canvas is only as large as the window onto the graph,
 // so a graph of any depth scrolls.
 import {changeColor, isDark, kindColor, themeColor} from "./colors.js";
-import {boxFigures, boxKind, boxName, boxTooltip} from "./describe.js";
+import {boxFigures, boxKind, boxName, boxTooltip, chainTooltip} from "./describe.js";
 import {byId, hideTooltip, prepareCanvas, showTooltip} from "./dom.js";
 import {formatShare, formatWeight} from "./format.js";
+import {isFolding, layOut} from "./layout.js";
+import {remembered} from "./view.js";
 
 /**
  * @typedef {import("./boxes.js").Box} Box
  * @typedef {import("./view.js").View} View
- * @typedef {"weight" | "base"} Side
- *
- * @typedef {object} Tile A box at its place in a row.
- * @property {Box} box
- * @property {Side} side
- * @property {number} x
- * @property {number} width
- * @property {Box[] | null} crowd Siblings too narrow to tell apart; `box` is the widest.
+ * @typedef {import("./layout.js").Tile} Tile
  */
 
-const ROW_HEIGHT = 19;
-const NARROWEST_TILE = 1;
+const ROW_HEIGHT = 18;
 const NARROWEST_LABEL = 26;
-const GAP_BETWEEN_SIDES = 12;
 const ANCESTORS_IN_SIGHT = 3;
-
-/**
- * @param {View} view
- * @param {Tile} tile
- * @param {Tile[]} row Receives the tiles below it.
- */
-function placeChildren(view, tile, row) {
-    const {side} = tile, scale = tile.width / tile.box[side];
-    /** @type {Box[]} */
-    const crowd = [];
-    let x = tile.x, crowdWidth = 0;
-    for (const box of view.tree.childrenOf(tile.box)) {
-        const width = box[side] * scale;
-        if (width >= NARROWEST_TILE) {
-            row.push({box, side, x, width, crowd: null});
-            x += width;
-        } else if (width > 0) {
-            crowd.push(box);
-            crowdWidth += width;
-        }
-    }
-    if (crowd.length)
-        row.push({box: crowd[0], side, x, width: crowdWidth, crowd});
-}
-
-/**
- * The two sides of a comparison stand next to each other, on one scale.
- * @param {View} view
- * @param {number} width
- * @returns {Tile[]}
- */
-function placeZoomed({zoomed: box, base, state}, width) {
-    /** @type {Side[]} */
-    const wanted = !base || state.side === "new" ? ["weight"]
-        : state.side === "base" ? ["base"] : ["base", "weight"];
-    const sides = wanted.filter(side => box[side] > 0);
-    const room = width - GAP_BETWEEN_SIDES * (sides.length - 1);
-    const scale = room / sides.reduce((sum, side) => sum + box[side], 0);
-    return sides.map((side, i) => ({box, side, x: i ? width - box[side] * scale : 0,
-                                    width: box[side] * scale, crowd: null}));
-}
-
-/**
- * @param {View} view
- * @param {number} width
- */
-function layOut(view, width) {
-    const tops = placeZoomed(view, width);
-    /** @type {Tile[][]} */
-    const rows = [];
-    for (let box = view.zoomed.parent; box; box = box.parent) {
-        const ancestor = box;
-        rows.push(tops.map(tile => ({...tile, box: ancestor})));
-    }
-    rows.reverse();
-    for (let row = tops; row.length;) {
-        rows.push(row);
-        /** @type {Tile[]} */
-        const next = [];
-        for (const tile of row) {
-            if (!tile.crowd)
-                placeChildren(view, tile, next);
-        }
-        row = next;
-    }
-    return rows;
-}
 
 /**
  * Shortens a name until it fits. What ends a qualified name says most, so its start goes first.
@@ -103,7 +29,8 @@ function fitLabel(context, name, room) {
     let text = name.slice(0, 1000);
     if (widthOf(text) <= room)
         return text;
-    const scope = text.split(/[(<]/)[0].lastIndexOf("::");
+    const scope = text.replaceAll("(anonymous namespace)", words => "_".repeat(words.length))
+        .split(/[(< ]/)[0].lastIndexOf("::");
     if (scope > 0 && widthOf(text = `…${text.slice(scope + 2)}`) <= room)
         return text;
     let length = Math.ceil(text.length * room / widthOf(text));
@@ -123,6 +50,7 @@ export class FlameGraph {
         /** @type {Tile[][]} */
         this.rows = [];
         this.width = 0;
+        this.lastLayout = remembered();
         /** @type {Tile | undefined} Where the keyboard is. */
         this.cursor = undefined;
 
@@ -132,7 +60,7 @@ export class FlameGraph {
         this.scroller.addEventListener("blur", () => this.draw());
         this.canvas.addEventListener("mousemove", event => this.onHover(event));
         this.canvas.addEventListener("mouseleave", hideTooltip);
-        this.canvas.addEventListener("click", event => this.zoomTo(this.tileAt(event)?.box));
+        this.canvas.addEventListener("click", event => this.choose(this.tileAt(event)));
         new ResizeObserver(() => this.view && this.show(this.view)).observe(this.scroller);
     }
 
@@ -140,13 +68,14 @@ export class FlameGraph {
     show(view) {
         const hasMoved = view.zoomed !== this.view?.zoomed;
         const width = this.scroller.clientWidth;
-        if (hasMoved || width !== this.width || view.state.side !== this.view?.state.side) {
+        const {side, func} = view.state, folds = isFolding(view);
+        this.lastLayout([view.zoomed, width, side, folds, folds && func], () => {
             this.width = width;
             this.rows = layOut(view, width);
             const row = this.rows[view.zoomed.depth] ?? [];
             this.cursor = row.find(tile => tile.side === this.cursor?.side) ?? row[0];
             byId("flame-extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;
-        }
+        });
         if (hasMoved) {
             this.scroller.scrollTop = (view.zoomed.depth - ANCESTORS_IN_SIGHT) * ROW_HEIGHT;
             hideTooltip();
@@ -165,7 +94,7 @@ export class FlameGraph {
         const first = Math.max(Math.floor(scrollTop / ROW_HEIGHT), 0);
         for (const row of this.rows.slice(first, first + clientHeight / ROW_HEIGHT + 2)) {
             for (const tile of row)
-                this.drawTile(view, context, theme, tile, tile.box.depth * ROW_HEIGHT - scrollTop);
+                this.drawTile(view, context, theme, tile, tile.row * ROW_HEIGHT - scrollTop);
         }
         if (!this.cursor) {
             context.fillStyle = theme.text;
@@ -173,8 +102,8 @@ export class FlameGraph {
         } else if (this.scroller.matches(":focus-visible")) {
             context.strokeStyle = themeColor("accent");
             context.lineWidth = 2;
-            const {x, width, box} = this.cursor;
-            context.strokeRect(x + 1, box.depth * ROW_HEIGHT - scrollTop + 1,
+            const {x, width, row} = this.cursor;
+            context.strokeRect(x + 1, row * ROW_HEIGHT - scrollTop + 1,
                                Math.max(width - 3, 1), ROW_HEIGHT - 3);
         }
     }
@@ -196,7 +125,7 @@ export class FlameGraph {
             context.fillStyle = theme.crowd;
         else if (view.base)
             context.fillStyle = changeColor(box.base, box.weight, box.isSignificant, theme.dark);
-        else if (box.func < 0)
+        else if (box.func < 0 || tile.chain)
             context.fillStyle = theme.faded;
         else
             context.fillStyle = kindColor(boxKind(view, box), boxName(view, box), theme.dark);
@@ -216,8 +145,12 @@ export class FlameGraph {
      * @param {Tile} tile
      * @param {number} y
      */
-    drawLabel(view, context, {box, side, x, width, crowd}, y) {
+    drawLabel(view, context, {box, side, x, width, crowd, chain}, y) {
         let name = crowd ? `${crowd.length} narrow boxes` : boxName(view, box);
+        if (chain) {
+            const last = boxName(view, chain[chain.length - 1]);
+            name = `▸ ${chain.length} frames folded, from ${name} to ${last}`;
+        }
         if (view.base && (box.depth === 0 || box === view.zoomed))
             name = (side === "base" ? "BASE" : "NEW") + (box.func < 0 ? "" : `: ${name}`);
         const label = fitLabel(context, name, width - 8);
@@ -247,9 +180,21 @@ export class FlameGraph {
             hideTooltip();
             return;
         }
+        if (tile.chain) {
+            showTooltip(event, chainTooltip(this.view, tile.chain));
+            return;
+        }
         const others = tile.crowd && tile.crowd.length > 1
             ? [`The widest of ${tile.crowd.length} narrow boxes. Search finds the others.`] : [];
         showTooltip(event, [...boxTooltip(this.view, tile.box), ...others]);
+    }
+
+    /** @param {Tile | undefined} tile */
+    choose(tile) {
+        if (tile?.chain)
+            this.navigate({unfolded: 1});
+        else
+            this.zoomTo(tile?.box);
     }
 
     /** @param {Box | null | undefined} box */
@@ -263,15 +208,13 @@ export class FlameGraph {
      * @param {string} key
      */
     neighbor(from, key) {
-        const {depth} = from.box, row = this.rows[depth];
+        const row = this.rows[from.row];
         /** @type {Record<string, () => Tile | undefined>} */
         const moves = {
             ArrowLeft: () => row[row.indexOf(from) - 1],
             ArrowRight: () => row[row.indexOf(from) + 1],
-            ArrowUp: () => this.rows[depth - 1]?.find(tile =>
-                tile.side === from.side && tile.box === from.box.parent),
-            ArrowDown: () => this.rows[depth + 1]?.find(tile =>
-                tile.side === from.side && tile.box.parent === from.box),
+            ArrowUp: () => from.above,
+            ArrowDown: () => this.rows[from.row + 1]?.find(tile => tile.above === from),
             Home: () => this.rows[0][0],
             End: () => this.rows[this.rows.length - 1][0],
         };
@@ -287,7 +230,7 @@ export class FlameGraph {
         if (next)
             this.moveCursor(view, next);
         else if (event.key === "Enter")
-            this.zoomTo(cursor.box);
+            this.choose(cursor);
         else if (event.key === "Backspace")
             this.zoomTo(view.zoomed.parent);
         else
@@ -300,7 +243,7 @@ export class FlameGraph {
      * @param {Tile} tile
      */
     moveCursor(view, tile) {
-        const {scroller} = this, y = tile.box.depth * ROW_HEIGHT;
+        const {scroller} = this, y = tile.row * ROW_HEIGHT;
         this.cursor = tile;
         scroller.scrollTop = Math.min(Math.max(scroller.scrollTop,
                                                y + ROW_HEIGHT - scroller.clientHeight), y);

@@ -57,6 +57,8 @@ class Report {
         });
         byId("top-down").addEventListener("click", () => this.invert(0));
         byId("inverted").addEventListener("click", () => this.invert(1));
+        byId("fold").addEventListener("click", () =>
+            this.navigate({unfolded: Number(!this.state.unfolded)}));
         byId("theme").addEventListener("click", () => {
             document.documentElement.dataset.theme = isDark() ? "light" : "dark";
             this.show();

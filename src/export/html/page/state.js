@@ -7,6 +7,7 @@ const DEFAULT_STATE = {
     from: 0, // Buckets of time; `to` is past the last, or 0 for no range.
     to: 0,
     inverted: 0,
+    unfolded: 0,
     root: -1, // A function, all of whose calls are merged into the graph's root.
     zoom: 0, // A node of the zoomed box, and that box's depth.
     depth: 0,

@@ -86,12 +86,22 @@ function changeColumn({profile, weights, event}, base) {
 }
 
 /**
+ * All of a process's JIT code is one module, so a script's name says more.
+ * @param {View} view
+ * @param {number} func
+ */
+function homeOf({profile: {functions: {module, file}}}, func) {
+    return module[func] === "[jit]" && file[func]
+        ? file[func].slice(file[func].lastIndexOf("/") + 1) : module[func];
+}
+
+/**
  * @param {View} view
  * @param {Navigate} navigate
  * @returns {Column[]}
  */
 function columnsOf(view, navigate) {
-    const {weights, base, whole} = view, {name, module} = view.profile.functions;
+    const {weights, base, whole} = view, {name} = view.profile.functions;
     const figures = base
         ? [changeColumn(view, base),
            weightColumn(view, "base", "Base self", base.funcSelf, base.total[0]),
@@ -102,8 +112,8 @@ function columnsOf(view, navigate) {
     return [...figures,
             {key: "name", title: "Function", value: func => name[func],
              cell: func => nameCell(view, func, navigate, "row")},
-            {key: "module", title: "Module", value: func => module[func],
-             cell: func => make("td", {class: "module quiet", title: module[func]}, module[func])}];
+            {key: "module", title: "Module", value: func => homeOf(view, func),
+             cell: func => make("td", {class: "module quiet"}, homeOf(view, func))}];
 }
 
 /**
