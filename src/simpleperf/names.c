@@ -100,6 +100,7 @@ void spc_simpleperf_name(spc_simpleperf *simpleperf, const spc_options *options,
     const bool is_java = is_jit_cache(module) || (file && file->kind == SPC_STORED_DEX);
     if (is_java || is_mere_namesake(naming, file))
         forget_file(naming);
+    naming->status.was_sought &= !is_java;
     if (options->symbols == SPC_SYMBOLS_NONE)
         return;
     size_t named = 0;
