@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -include config.h -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS) $(LZMA_CFLAGS)
+AM_CPPFLAGS = -include config.h -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS) $(LZMA_CFLAGS) \
+	$(ISAL_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
 
 EXTRA_DIST = LICENSE bootstrap completions packaging
@@ -25,7 +26,7 @@ libspconvert_la_SOURCES =
 libspconvert_la_LIBADD = libinternal.la
 # CURRENT:REVISION:AGE. A release raises REVISION; one that adds to the interface raises CURRENT
 # and AGE instead, and zeroes REVISION. Nothing is ever removed, so the soname stays.
-libspconvert_la_LDFLAGS = -version-info 0:0:0 -no-undefined \
+libspconvert_la_LDFLAGS = -version-info 1:0:1 -no-undefined \
 	-Wl,--version-script=$(srcdir)/src/libspconvert.map
 EXTRA_libspconvert_la_DEPENDENCIES = src/libspconvert.map
 EXTRA_DIST += src/libspconvert.map
@@ -59,8 +60,30 @@ zshcompletiondir = $(datadir)/zsh/site-functions
 zshcompletion_DATA = completions/_spconvert
 bashcompletion_DATA = completions/spconvert
 
+# One file to copy. The few sources that depend on a feature that it lacks are compiled again, and
+# the linker then has no use for their objects in the archive.
+static: spconvert-static
+if CAN_LINK_STATIC
+spconvert-static: libinternal.la $(spconvert_OBJECTS)
+	$(AM_V_CCLD)$(COMPILE) -include $(srcdir)/packaging/static.h -static -s $(LDFLAGS) -o $@ \
+		`grep -rlE --include='*.c' 'HAVE_ISAL|HAVE_DEBUGINFOD|SPC_FEATURES' $(srcdir)/src | sort` \
+		$(spconvert_OBJECTS) .libs/libinternal.a $(STATIC_LIBS) $(LIBS)
+check_SCRIPTS = spconvert-static
+else
+spconvert-static:
+	@echo "configure could not link the libraries statically; see config.log." >&2; exit 1
+endif
+CLEANFILES += spconvert-static
+
+# The tests that record nothing and build few programs, for use between edits.
+fast_modules = containers filters processes samples scheduling simpleperf spool stackpulse usage
+check-fast: all
+	@$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
+	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_SCRIPTS= \
+		TESTS="tests/unit/unit tests/api/api $(fast_modules:%=tests/e2e/test_%.py)"
+
 # What clang-tidy needs in order to compile any of the project's C files.
 print-tidy-flags:
 	@echo -std=c11 -include $(abs_builddir)/config.h -I$(abs_srcdir)/include -I$(abs_srcdir)/src \
 		$(DEPS_CFLAGS) $(LZMA_CFLAGS) $(CUNIT_CFLAGS) $(LIBPERF_CFLAGS) '-DTESTDATA="testdata"'
-.PHONY: print-tidy-flags
+.PHONY: static check-fast print-tidy-flags

@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([spconvert], [0.1.0])
+AC_INIT([spconvert], [0.2.0])
 AC_CONFIG_SRCDIR([include/spconvert/spconvert.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
@@ -17,7 +17,7 @@ AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
-PKG_CHECK_MODULES([DEPS], [libelf libdw >= 0.175 zlib libzstd >= 1.4 libtraceevent])
+PKG_CHECK_MODULES([DEPS], [libelf libdw >= 0.181 zlib libzstd >= 1.4 libtraceevent])
 AC_SEARCH_LIBS([lgamma_r], [m])
 
 # SPC_OPTIONAL(name, MACRO, purpose, test): the test sets `found`, and OPTIONAL_LIBS if needed.
@@ -38,14 +38,29 @@ SPC_OPTIONAL([libiberty], [LIBIBERTY], [C++ and Rust demangling], [
     break])])
 SPC_OPTIONAL([lzma], [LZMA], [MiniDebugInfo], [
   PKG_CHECK_MODULES([LZMA], [liblzma], [found=yes OPTIONAL_LIBS="$OPTIONAL_LIBS $LZMA_LIBS"], [:])])
-SPC_OPTIONAL([libdeflate], [LIBDEFLATE], [faster checksums and compressed debug files], [
-  AC_CHECK_HEADER([libdeflate.h], [AC_CHECK_LIB([deflate], [libdeflate_zlib_decompress],
-    [found=yes OPTIONAL_LIBS="$OPTIONAL_LIBS -ldeflate"])])])
+# The static command has only the features up to here.
+AC_DEFINE_UNQUOTED([SPC_STATIC_FEATURES], ["$FEATURES"], [The optional features of `make static`.])
+static_optional_libs=$OPTIONAL_LIBS
+SPC_OPTIONAL([isal], [ISAL], [faster checksums and compressed debug files], [
+  PKG_CHECK_MODULES([ISAL], [libisal], [found=yes OPTIONAL_LIBS="$OPTIONAL_LIBS $ISAL_LIBS"], [:])])
 # Loaded at run time, and only under --debuginfod: it and libcurl would slow every start.
 SPC_OPTIONAL([debuginfod], [DEBUGINFOD], [fetching debug files], [
   AC_CHECK_HEADER([elfutils/debuginfod.h], [AC_SEARCH_LIBS([dlopen], [dl], [found=yes])])])
 AC_SUBST([OPTIONAL_LIBS])
 AC_DEFINE_UNQUOTED([SPC_FEATURES], ["$FEATURES"], [The optional features of this build.])
+
+# libdw lists bzip2 for a part of it that is not used, so that need not be installed.
+STATIC_LIBS=`$PKG_CONFIG --static --libs libdw libelf libtraceevent libzstd zlib | sed 's/-lbz2//g'`
+AC_SUBST([STATIC_LIBS], ["$STATIC_LIBS $static_optional_libs"])
+AC_MSG_CHECKING([whether the libraries can be linked statically])
+saved_LIBS=$LIBS
+LIBS="-static -pthread $STATIC_LIBS $LIBS"
+AC_LINK_IFELSE([AC_LANG_CALL([], [dwarf_begin_elf])], [can_link_static=yes], [can_link_static=no])
+LIBS=$saved_LIBS
+# A sanitizer's runtime may link statically, but does not run then.
+AS_CASE(["$CC $CFLAGS"], [*-fsanitize=*], [can_link_static=no])
+AC_MSG_RESULT([$can_link_static])
+AM_CONDITIONAL([CAN_LINK_STATIC], [test "$can_link_static" = yes])
 
 # Only an example and tests use libperf. `./bootstrap check` builds it into build-libperf.
 AC_ARG_WITH([libperf], [AS_HELP_STRING([--with-libperf@<:@=DIR@:>@],

@@ -1,5 +1,5 @@
 Name:           spconvert
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Converter from perf recordings to profile viewers
 License:        MIT
@@ -9,9 +9,9 @@ BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  binutils-devel
 BuildRequires:  pkgconfig(libdebuginfod)
-BuildRequires:  pkgconfig(libdw)
+BuildRequires:  pkgconfig(libdw) >= 0.181
 BuildRequires:  pkgconfig(libelf)
-BuildRequires:  libdeflate-devel
+BuildRequires:  pkgconfig(libisal)
 BuildRequires:  pkgconfig(liblzma)
 BuildRequires:  pkgconfig(libtraceevent)
 BuildRequires:  pkgconfig(libzstd)
@@ -23,8 +23,9 @@ Requires:       %{name}-libs%{?_isa} = %{version}-%{release}
 
 %description
 spconvert converts perf.data files for Perfetto, the Firefox Profiler, pprof
-and flame graph tools. It unwinds DWARF stacks and resolves names, inline
-frames and source lines itself.
+and flame graph tools, or into a report in HTML, SVG, text or Markdown. It
+unwinds DWARF stacks and resolves names, inline frames and source lines itself.
+It also merges profiles, and compares two versions of a program.
 
 %package libs
 Summary:        Library that converts perf recordings
@@ -48,7 +49,7 @@ The headers and the pkg-config file of libspconvert.
 %autosetup
 
 %build
-%configure --with-libiberty --with-lzma --with-libdeflate --with-debuginfod --without-libperf
+%configure --with-libiberty --with-lzma --with-isal --with-debuginfod --without-libperf
 %make_build
 
 %install
@@ -76,5 +77,12 @@ rm %{buildroot}%{_libdir}/libspconvert.la
 %{_libdir}/pkgconfig/spconvert.pc
 
 %changelog
+* Sat Dec 26 2026 The spconvert authors <maintainers@users.noreply.spconvert.example> - 0.2.0-1
+- Add reports in HTML, SVG, text and Markdown.
+- Merge profiles, and compare two versions.
+- Name code in containers, stripped Go programs and simpleperf recordings.
+- Import on all cores.
+- Add the symbol version SPCONVERT_0.2.
+
 * Fri Dec 25 2026 The spconvert authors <maintainers@users.noreply.spconvert.example> - 0.1.0-1
 - Initial release.
