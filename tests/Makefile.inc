@@ -30,8 +30,10 @@ e2e_tests = \
 	tests/e2e/test_processes.py \
 	tests/e2e/test_samples.py \
 	tests/e2e/test_scheduling.py \
+	tests/e2e/test_simpleperf.py \
 	tests/e2e/test_spool.py \
 	tests/e2e/test_stackpulse.py \
+	tests/e2e/test_static.py \
 	tests/e2e/test_symbol_tables.py \
 	tests/e2e/test_terminal.py \
 	tests/e2e/test_timelines.py \

@@ -2,6 +2,7 @@
 import dataclasses
 import gzip
 import os
+import resource
 import struct
 import threading
 
@@ -95,6 +96,32 @@ class Wrapping(Case):
             self.assertEqual(self.profile(data, through_pipe=through_pipe), expected)
             self.assertEqual(self.spconvert("input", "--info").err.count("AUX"), 1)
 
+    def test_bytes_that_look_like_records_do_not_mislead_parallel_reading(self):
+        recording = Recording(Event(fields=synth.USUAL | synth.RAW))
+        recording.sample(99, MS, [USER, 1])
+        decoy = bytes(4) + recording.records.pop() * 500
+        for step in range(1, 100):
+            recording.sample(10, step * MS, [USER, 0x1000], raw=decoy[:len(decoy) - 8 * step])
+            # Later records lose their alignment too.
+            recording.add(200, bytes(3 * (step == 70)))
+        path = recording.write(self.dir / "decoys.data")
+        self.assertEqual([(sample.thread.tid, sample.time) for sample in self.samples(path)],
+                         [(10, step * MS) for step in range(1, 100)])
+        expected = self.profile(recording.as_file(), "-j1")
+        self.assertEqual(self.profile(recording.as_file(), "-j16"), expected)
+        self.assertEqual(self.profile(recording.as_pipe(), through_pipe=True), expected)
+
+    def test_an_event_may_be_declared_among_the_records(self):
+        recording = Recording(Event(""), Event("", config=2))
+        for step in range(1, 20000):
+            recording.sample(10, step * MS, [USER, 0x1000], event=int(step > 100 and step % 2))
+        late = recording.events.pop()
+        recording.records.insert(100, recording.encode(
+            64, recording.attr(late) + recording.words(late.ids)))
+        (self.dir / "pipe.data").write_bytes(recording.as_pipe())
+        self.assertEqual({name: samples for name, (samples, _) in self.totals("pipe.data").items()},
+                         {"cpu-clock": 10049, "page-faults": 9950})
+
     def test_a_named_pipe_is_an_input(self):
         data = busy().as_pipe()
         os.mkfifo(self.dir / "fifo")
@@ -138,6 +165,38 @@ class Directories(Case):
 
     def test_files_of_several_cpus_are_merged_by_time(self):
         self.check_order(cpus=8)
+
+    def write_parts(self, cpus, parts):
+        """A part is its steps and its samples' filling. Each step maps and samples a library."""
+        recording = Recording(Event(fields=synth.USUAL | synth.RAW), cpus=cpus)
+        recording.features[24] = recording.pack("Q", 1)
+        recording.comm(10, "app")
+        folder = self.dir / "threads.data"
+        folder.mkdir()
+        recording.write(folder / "data")
+        for number, (steps, filling) in enumerate(parts):
+            recording.records = []
+            for step in steps:
+                recording.mmap(10, 0x1000, 0x1000, f"/lib{step}", time=step * MS)
+                recording.sample(10, (step + 1) * MS - 1, [USER, 0x1000], raw=bytes(filling))
+            (folder / f"data.{number}").write_bytes(b"".join(recording.records))
+        return folder
+
+    def test_files_of_several_cpus_need_no_temporary_space(self):
+        # Each file holds two CPUs' buffers in turn, and together they exceed the memory budget.
+        def steps(first):
+            return [start + cpu + 4 * turn for start in range(first, 1000, 200) for cpu in (0, 1)
+                    for turn in range(50)]
+        folder = self.write_parts(4, [(steps(1), 60000), (steps(3), 60000)])
+        self.env["TMPDIR"] = str(self.dir / "absent")
+        self.assertEqual([sample.module for sample in self.samples(folder)],
+                         [f"/lib{step}" for step in range(1, 1001)])
+
+    def test_more_files_than_descriptors(self):
+        folder = self.write_parts(600, [((first, first + 600), 0) for first in range(1, 601)])
+        stacks = self.folded(folder, "-j256", preexec_fn=lambda: resource.setrlimit(
+            resource.RLIMIT_NOFILE, (32, 32)))
+        self.assertEqual(stacks, {("app", f"lib{step}+0x0"): MS for step in range(1, 1201)})
 
     def test_a_missing_file_is_reported(self):
         folder = self.write_directory(2)
@@ -208,12 +267,41 @@ class Order(Case):
         recording.mmap(10, 0x1000, 0x1000, "/app")
         self.assertEqual([sample.module for sample in self.samples(recording)], ["/app"] * 3)
 
+    def test_tail_synthesize_shows_in_the_records_when_the_command_line_is_bare(self):
+        recording = Recording(command="/usr/bin/perf")
+        recording.add(82)
+        for step in (1, 2, 3):
+            recording.sample(10, step * MS, [USER, 0x1000])
+            recording.round()
+        recording.thread_map([10])
+        recording.mmap(10, 0x1000, 0x1000, "/app")
+        self.assertEqual([sample.module for sample in self.samples(recording)], ["/app"] * 3)
+
     def test_without_trailers_file_order_holds(self):
         recording = Recording(dataclasses.replace(Event(), flags=()))
         for step in (1, 2):
             recording.mmap(10, 0x1000, 0x1000, f"/lib{step}")
             recording.sample(10, step * MS, [USER, 0x1000])
         self.assertEqual([sample.module for sample in self.samples(recording)], ["/lib1", "/lib2"])
+
+
+class Descriptions(Case):
+    def test_a_recording_of_some_cpus_shows_without_its_command_line(self):
+        for ids, is_partial in (((100,), True), ((100, 101), False)):
+            recording = Recording(Event(ids=ids).having("context_switch"), command="/usr/bin/perf")
+            recording.thread_map([-1])
+            recording.sample(10, MS, [USER, 0x1000])
+            recording.switch(10, 2 * MS, out=True, other=0)
+            recording.switch(10, 3 * MS, out=False, other=0)
+            warnings = self.warnings(recording.write(self.dir / "perf.data"))
+            self.assertEqual("only some CPUs" in warnings.get("no-off-cpu-data", ""), is_partial)
+
+    def test_mappings_that_perf_gave_up_on_are_reported(self):
+        recording = Recording()
+        recording.mmap(10, 0x1000, 0x1000, "/app", misc=synth.MMAP_TIMEOUT)
+        recording.sample(10, MS, [USER, 0x1000])
+        self.assertRegex(self.warnings(recording.write(self.dir / "perf.data"))["missing-mappings"],
+                         "process 10.*--proc-map-timeout")
 
 
 class Recorded(Case):
