@@ -29,4 +29,6 @@ libinternal_la_SOURCES += \
 	src/base/unpack.c \
 	src/base/unpack.h \
 	src/base/vec.c \
-	src/base/vec.h
+	src/base/vec.h \
+	src/base/xz.c \
+	src/base/xz.h

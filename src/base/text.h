@@ -12,8 +12,8 @@
 
 /*
  * Copies text from a file as terminated, valid UTF-8 that is safe on a terminal: tabs and line
- * ends become spaces; other control characters and invalid bytes become U+FFFD. Returns the new
- * length.
+ * ends become spaces. Invalid bytes, other control characters, and those that are invisible or
+ * change the direction of writing become U+FFFD. Returns the new length.
  */
 size_t spc_text_clean(const char *text, size_t length, char *out);
 

@@ -1,12 +1,16 @@
 #include "binaries/elf_file.h"
 
 #include "base/text.h"
+#include "base/unpack.h"
+#include "base/xz.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 /* Notes and links are a few dozen bytes; larger sections of their kinds are something else. */
 #define MAX_NOTE_SIZE 65536
+
+#define MAX_MODULE_SIZE ((size_t)1 << 30)
 
 static void start_libelf(void)
 {
@@ -257,23 +261,78 @@ static spc_error *read_headers(spc_binary *binary, Elf *elf)
     return read_links(binary, elf);
 }
 
+static spc_error *unpack_stream(const spc_buffer *packed, spc_unpacker *unpacker, spc_buffer *out)
+{
+    const size_t step = (size_t)256 << 10;
+    spc_cursor input = spc_cursor_make(packed->data, packed->size, false);
+    for (size_t made = step; made == step && out->size < MAX_MODULE_SIZE; out->size += made) {
+        uint8_t *room = spc_buffer_room(out, step);
+        if (!room)
+            return spc_no_memory();
+        SPC_TRY(spc_unpack(unpacker, &input, room, step, &made));
+    }
+    return spc_unpacker_at_end(unpacker) && !spc_unpacker_damage(unpacker)
+               ? NULL
+               : spc_fail(SPC_ERROR_CORRUPT, "its compressed form is damaged");
+}
+
+static spc_error *unpack_file(const spc_cached_file *file, spc_buffer *packed, spc_buffer *out)
+{
+    if (!spc_buffer_room(packed, (size_t)file->status.st_size))
+        return spc_no_memory();
+    packed->size = (size_t)file->status.st_size;
+    SPC_TRY(spc_cached_file_read(file, 0, packed->data, packed->size));
+    if (spc_is_xz(packed->data, packed->size))
+        return spc_xz_unpack(packed, MAX_MODULE_SIZE, "its compressed form", out);
+    spc_unpacker *unpacker;
+    SPC_TRY(spc_unpacker_create(spc_packing_of(packed->data, packed->size), &unpacker));
+    spc_error *error = unpack_stream(packed, unpacker, out);
+    spc_unpacker_destroy(unpacker);
+    return error;
+}
+
+/* Distributions compress kernel modules whole, and perf's cache keeps them so under other names. */
+static spc_error *unpack_if_compressed(spc_binary *binary)
+{
+    const spc_cached_file *file = binary->file;
+    uint8_t head[8];
+    if ((uint64_t)file->status.st_size < sizeof head ||
+        (uint64_t)file->status.st_size > MAX_MODULE_SIZE)
+        return NULL;
+    SPC_TRY(spc_cached_file_read(file, 0, head, sizeof head));
+    if (!spc_is_xz(head, sizeof head) && spc_packing_of(head, sizeof head) == SPC_PACKING_NONE)
+        return NULL;
+    spc_buffer packed = {0}, bytes = {0};
+    spc_error *error = unpack_file(file, &packed, &bytes);
+    if (!error)
+        error = spc_cached_file_create(file->path, bytes.data, bytes.size, &binary->unpacked);
+    if (!error)
+        binary->file = binary->unpacked;
+    spc_buffer_free(&packed);
+    spc_buffer_free(&bytes);
+    return error;
+}
+
 static spc_error *build_binary(void *index, void *file, size_t *size)
 {
     spc_binary *binary = index;
     binary->file = file;
+    SPC_TRY(unpack_if_compressed(binary));
     int fd;
     Elf *elf;
-    SPC_TRY(spc_elf_begin(file, &fd, &elf));
+    SPC_TRY(spc_elf_begin(binary->file, &fd, &elf));
     spc_error *error = read_headers(binary, elf);
     spc_elf_detach(fd, elf);
     elf_end(elf);
     *size = sizeof *binary + binary->arena.total + binary->sections.capacity * sizeof(spc_section);
+    *size += binary->unpacked ? (size_t)binary->unpacked->status.st_size : 0;
     return error;
 }
 
 static void destroy_binary(void *index)
 {
     spc_binary *binary = index;
+    spc_cached_file_destroy(binary->unpacked);
     SPC_VEC_FREE(&binary->segments);
     SPC_VEC_FREE(&binary->sections);
     spc_arena_free(&binary->arena);

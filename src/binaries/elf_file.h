@@ -25,6 +25,7 @@ typedef struct spc_section {
 /* It never changes once it has been read. Debug files are binaries too. */
 struct spc_binary {
     spc_cached_file *file;
+    spc_cached_file *unpacked; /* Of a compressed file, a copy in memory, which is then `file`. */
     bool is_64_bit;
     bool is_big_endian;
     /* Its code was left out, and the file offsets of its segments mean nothing. */

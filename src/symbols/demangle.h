@@ -1,4 +1,4 @@
-/* C++ and Rust names as people write them. */
+/* C++, Rust and OCaml names as people write them. */
 #ifndef SPC_SYMBOLS_DEMANGLE_H
 #define SPC_SYMBOLS_DEMANGLE_H
 
@@ -6,7 +6,7 @@
 
 /*
  * Appends the demangled name, without a terminator, and returns true. Appends nothing and returns
- * false for a name that is not mangled, and in a build without a demangler.
+ * false for a name that is not mangled or would grow too long. C++ and Rust need libiberty.
  */
 bool spc_demangle(const char *name, spc_buffer *out);
 

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "binaries/elf_file.h"
 #include "symbols/demangle.h"
 #include "symbols/jit/jitdump.h"
@@ -241,7 +242,60 @@ UNIT_TEST(demangling_gives_up_on_a_name_that_explodes)
     CU_ASSERT(demangles_to("_Z1f1AIiiES_IS0_S0_E", "f(A<int, int>, A<A<int, int>, A<int, int> >)"));
     CU_ASSERT(demangles_to(name, ""));
 }
+
+UNIT_TEST(demangling_gives_up_on_a_pack_that_explodes)
+{
+    /* The same within a pack expansion, which is searched before anything is printed. */
+    static const char *const starts[] = {"_Z1f1ADp", "_Z1f1ADTsZst", "_Z1f1ADTspst"};
+    for (size_t i = 0; i < SPC_COUNT(starts); i++) {
+        char name[1024];
+        int length = sprintf(name, "%s", starts[i]);
+        for (int depth = 0; depth < 60; depth++)
+            length += sprintf(name + length, "S_I");
+        length += sprintf(name + length, "iiE");
+        for (int depth = 0; depth < 59; depth++)
+            length += sprintf(name + length, "S%s%c_E", depth < 36 ? "" : "1",
+                              "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[depth % 36]);
+        sprintf(name + length, "%s", i ? "E" : "");
+        CU_ASSERT(demangles_to(name, ""));
+    }
+    CU_ASSERT(demangles_to("_Z1fIJicEEvDpT_", "f<int, char>(int, char)"));
+}
+
+UNIT_TEST(a_name_whose_parameters_cannot_be_printed_goes_without_them)
+{
+    /* The parameter refers to a template argument that is not there. */
+    CU_ASSERT(demangles_to("_ZN4shop5weighIiEEvT0_", "shop::weigh<int>"));
+    CU_ASSERT(demangles_to("_ZN4shop5weighE!", ""));
+}
+
+UNIT_TEST(demangles_ocaml)
+{
+    CU_ASSERT(demangles_to("camlStdlib__List__rmap_f_256", "Stdlib.List.rmap_f_256"));
+    CU_ASSERT(demangles_to("camlStdlib__List.map_12", "Stdlib.List.map_12"));
+    CU_ASSERT(demangles_to("camlShop__$2b$2b_7", "Shop.++_7"));
+    CU_ASSERT(demangles_to("camlShop__cut$2", "Shop.cut$2"));
+    CU_ASSERT(demangles_to("caml_call_gc", ""));
+    CU_ASSERT(demangles_to("camlCase", ""));
+}
 #endif
+
+UNIT_TEST(characters_that_disguise_text_are_replaced)
+{
+    static const uint32_t codes[] = {0x200b, 0x200f, 0x2028, 0x202a, 0x202e, 0x2066, 0xfeff};
+    char clean[64];
+    for (size_t i = 0; i < SPC_COUNT(codes); i++) {
+        const uint8_t text[] = {'a', (uint8_t)(0xe0 | codes[i] >> 12),
+                                (uint8_t)(0x80 | (codes[i] >> 6 & 63)),
+                                (uint8_t)(0x80 | (codes[i] & 63)), 'z'};
+        spc_text_clean((const char *)text, sizeof text, clean);
+        CU_ASSERT(is_text(clean, "a\ufffdz"));
+        CU_ASSERT(spc_text_is_utf8((const char *)text, sizeof text));
+    }
+    const char *ordinary = "\u05d0\u200c\u200d\u2010\u202f\u2070";
+    spc_text_clean(ordinary, strlen(ordinary), clean);
+    CU_ASSERT(is_text(clean, ordinary));
+}
 
 UNIT_TEST(build_ids_match_when_perf_padded_or_cut_them)
 {
