@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "export/destination.h"
+#include "export/report/reports.h"
 #include "export/writers.h"
 
 #include <spconvert/spconvert.h>
@@ -38,6 +39,10 @@ static const struct format formats[] = {
     {"folded", spc_export_folded, {{".folded"}, {".folded.gz", true}}},
     {"spool", export_spool, {{".spool"}}},
     {"stackpulse", spc_export_stackpulse, {{".stackpulse"}}},
+    {"html", spc_export_html, {{".html"}}},
+    {"svg", spc_export_svg, {{".svg"}}},
+    {"text", spc_export_text, {{".txt"}}},
+    {"markdown", spc_export_markdown, {{".md"}}},
 };
 
 static const struct format *find_format(const char *name)
