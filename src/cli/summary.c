@@ -81,8 +81,10 @@ void put_summary(text_buffer *out, const job *one, const spc_spool *spool, bool 
     buffer_free(&written);
     buffer_free(&contents);
     for (const output *at = one->outputs; at != one->outputs + one->output_count; at++)
-        if (has_hints && at->is_written && is_plain_file_or_absent(at->path))
+        if (has_hints && at->is_written && is_plain_file_or_absent(at->path)) {
             put_viewer_hint(out, at, one->output_count == 1);
+            put_viewer_advice(out, at, spool);
+        }
 }
 
 void put_summary_line(text_buffer *out, const job *one, const spc_spool *spool)
