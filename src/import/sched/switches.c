@@ -165,6 +165,10 @@ spc_error *spc_switches_on_sample(spc_scheduler *scheduler, const spc_record *re
     const spc_source *source = scheduler->events->sources.items[record->attr];
     if (source->role == SPC_ROLE_SCHED_WAKING)
         return on_sched_waking(scheduler, record->sample.raw, source, thread);
+    if (source->role == SPC_ROLE_SCHED_SWITCH) {
+        scheduler->switch_hits++;
+        scheduler->unseen_returns += thread->schedule.activity == SPC_ACTIVITY_OFF_CPU;
+    }
     /* It is about to leave, so whatever gap it seemed to be in has ended unseen. */
     if (thread->schedule.activity == SPC_ACTIVITY_OFF_CPU)
         SPC_TRY(spc_schedule_on_proof_of_running(scheduler, thread, record->cpu));
@@ -206,6 +210,15 @@ static const char *why_gaps_may_hold_runs(const spc_features *features)
     return NULL;
 }
 
+/* Without perf's options, only the switches that are missing show a filter or a cgroup. */
+static bool seems_filtered(const spc_scheduler *scheduler)
+{
+    const spc_features *features = &scheduler->replay->session.features;
+    return scheduler->source == SPC_SWITCHES_TRACEPOINT && !features->has_record_options &&
+           !features->recording.lost_records &&
+           scheduler->unseen_returns > scheduler->switch_hits / 50;
+}
+
 spc_error *spc_switches_finish(spc_scheduler *scheduler)
 {
     spc_warnings *warnings = &scheduler->replay->session.warnings;
@@ -215,6 +228,9 @@ spc_error *spc_switches_finish(spc_scheduler *scheduler)
     const char *doubt = scheduler->why_gaps_are_unknown;
     if (!doubt && scheduler->source != SPC_SWITCHES_NONE)
         doubt = why_gaps_may_hold_runs(&scheduler->replay->session.features);
+    if (!doubt && seems_filtered(scheduler))
+        doubt = "sched:sched_switch lacks some switches, as under --filter or -G, so off-CPU time "
+                "is incomplete; add --switch-events to perf record";
     if (doubt)
         return spc_warn(warnings, SPC_WARN_NO_OFF_CPU, "%s", doubt);
     if (scheduler->source != SPC_SWITCHES_NONE || !tracepoint ||
