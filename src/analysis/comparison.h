@@ -32,10 +32,13 @@ typedef enum spc_gate {
     SPC_GATE_UNDECIDED /* It does not fail, though the growth may exceed the limit. */
 } spc_gate;
 
+/* With fewer runs on a side, the gate is undecided. */
+#define SPC_GATE_LEAST_RUNS 3
+
 typedef struct spc_diff_side {
     const spc_run_def *runs; /* With their names, labels, commands and machines. */
     const double *run_weights;
-    const double *run_scales; /* What a run's recorded weights are multiplied by for the mean. */
+    const double *run_scales; /* 1, or what --normalize multiplies a run's weights by. */
     uint32_t first_run, run_count;
     const spc_label_def *labels; /* Those that all of its runs share. */
     uint32_t label_count;

@@ -1,0 +1,72 @@
+/* What the files of a comparison share while it is made. */
+#ifndef SPC_ANALYSIS_COMPARISON_STATE_H
+#define SPC_ANALYSIS_COMPARISON_STATE_H
+
+#include "analysis/comparison.h"
+#include "analysis/stack_tree.h"
+#include "analysis/statistics.h"
+
+typedef struct spc_comparer {
+    spc_diff *diff;
+    const spc_view *view;
+    double *run_weights, *run_scales; /* For the runs of both sides. The sides point into them. */
+    /* The weight of a typical sample on each side, which is the grain of its measurements. */
+    double sample_weights[SPC_SIDES];
+
+    /* The rest is in `scratch`. */
+    uint32_t *functions;      /* For each of the view's, one of the comparison's. */
+    uint32_t *line_functions; /* Likewise, for each of the view's lines. */
+    bool *joins_caller;       /* For each of the view's functions: it is part of a like caller. */
+    double *stack_weights[SPC_SIDES]; /* For each of the view's nodes. */
+    spc_arena scratch;
+} spc_comparer;
+
+static inline unsigned spc_side_of(const spc_diff *diff, uint32_t run)
+{
+    return run < diff->sides[SPC_NEW].first_run ? SPC_BASE : SPC_NEW;
+}
+
+/* Runs that agree exactly are still uncertain: both ends of the work fall between samples. */
+static inline double spc_rounding_variance(double sample_weight)
+{
+    return sample_weight * sample_weight / 6;
+}
+
+/* What one run recorded of the compared event. */
+typedef struct spc_run_weights {
+    uint32_t run;
+    unsigned side;
+    double scale; /* 1, or what --normalize multiplies its weights by. */
+    uint64_t samples;
+    spc_series weights;           /* Of its samples. */
+    const uint64_t *stacks;       /* For each of the view's nodes. */
+    const spc_key_sum *functions; /* For each of the comparison's. */
+} spc_run_weights;
+
+typedef spc_error *spc_run_fn(void *context, const spc_run_weights *run);
+
+/* A pass over the timeline that visits every run in order, also those without a sample. */
+spc_error *spc_compare_each_run(const spc_comparer *comparer, spc_run_fn *visit, void *context);
+
+/* Fills in the sides but for their weights, and chooses the event and the runs' scales. */
+spc_error *spc_compare_sides(spc_comparer *comparer, uint32_t base_runs);
+
+/* Warns of what besides the program differs between the sides. Uses up `stack_weights`. */
+spc_error *spc_compare_conditions(spc_comparer *comparer, spc_warnings *warnings);
+
+/* Lists the functions, without weights, and maps the view's functions to them. */
+spc_error *spc_compare_match_functions(spc_comparer *comparer);
+
+/* Marks the changes of functions and nodes that stand out from the noise. */
+spc_error *spc_compare_test(spc_comparer *comparer);
+
+/* The chance of so large a change between the sides' weights if there were only noise. */
+double spc_change_p_value(const spc_comparer *comparer, const spc_series series[SPC_SIDES]);
+
+/* Finds the callers and the line behind each function's change. */
+spc_error *spc_compare_explain(spc_comparer *comparer);
+
+/* Gives the verdict, the interval and the gate's result. */
+spc_error *spc_compare_judge(spc_comparer *comparer, spc_warnings *warnings);
+
+#endif
