@@ -11,6 +11,7 @@
 
 #include <spconvert/error.h>
 #include <spconvert/importer.h>
+#include <spconvert/merge.h>
 #include <spconvert/options.h>
 #include <spconvert/spool.h>
 

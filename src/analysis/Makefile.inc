@@ -3,7 +3,14 @@ libinternal_la_SOURCES += \
 	src/analysis/call_tree.h \
 	src/analysis/census.c \
 	src/analysis/census.h \
+	src/analysis/comparison.c \
 	src/analysis/comparison.h \
+	src/analysis/comparison_explain.c \
+	src/analysis/comparison_match.c \
+	src/analysis/comparison_noise.c \
+	src/analysis/comparison_sides.c \
+	src/analysis/comparison_state.h \
+	src/analysis/comparison_verdict.c \
 	src/analysis/diagnose.c \
 	src/analysis/diagnose.h \
 	src/analysis/identity.c \
@@ -16,6 +23,8 @@ libinternal_la_SOURCES += \
 	src/analysis/short_names.h \
 	src/analysis/stack_tree.c \
 	src/analysis/stack_tree.h \
+	src/analysis/statistics.c \
+	src/analysis/statistics.h \
 	src/analysis/tally.c \
 	src/analysis/tally.h \
 	src/analysis/view.c \

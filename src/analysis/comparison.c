@@ -157,7 +157,7 @@ static spc_error *rank_functions(spc_comparer *comparer)
     return NULL;
 }
 
-static spc_error *descend_frame(const spc_comparer *comparer, spc_node_table *table, uint32_t index,
+static spc_error *descend_frame(const spc_comparer *comparer, spc_stack_tree *table, uint32_t index,
                                 uint32_t *node)
 {
     const spc_view_frame *frame = &comparer->view->frames[index];
@@ -166,12 +166,12 @@ static spc_error *descend_frame(const spc_comparer *comparer, spc_node_table *ta
         uint32_t function = comparer->functions[shown];
         if (*node == SPC_NONE || table->nodes.items[*node].frame != function ||
             !comparer->joins_caller[shown])
-            SPC_TRY(spc_node_table_descend(table, function, node));
+            SPC_TRY(spc_stack_tree_descend(table, function, node));
     }
     return NULL;
 }
 
-static spc_error *merge_stacks(const spc_comparer *comparer, spc_node_table *table)
+static spc_error *merge_stacks(const spc_comparer *comparer, spc_stack_tree *table)
 {
     const spc_view *view = comparer->view;
     uint32_t *nodes = comparer->diff->stack_nodes;
@@ -206,7 +206,7 @@ static void weigh_nodes(const spc_comparer *comparer, unsigned side)
     }
 }
 
-static spc_error *grow_tree(spc_comparer *comparer, spc_node_table *table)
+static spc_error *grow_tree(spc_comparer *comparer, spc_stack_tree *table)
 {
     spc_diff *diff = comparer->diff;
     diff->stack_nodes = spc_arena_alloc(&diff->arena, diff->view->node_count, sizeof(uint32_t));
@@ -228,9 +228,9 @@ static spc_error *compare(spc_comparer *comparer, uint32_t base_runs, spc_warnin
     SPC_TRY(spc_compare_match_functions(comparer));
     SPC_TRY(weigh(comparer));
     SPC_TRY(rank_functions(comparer));
-    spc_node_table table = {0};
+    spc_stack_tree table = {0};
     spc_error *error = grow_tree(comparer, &table);
-    spc_node_table_free(&table);
+    spc_stack_tree_free(&table);
     SPC_TRY(error);
     SPC_TRY(spc_compare_test(comparer));
     SPC_TRY(spc_compare_explain(comparer));

@@ -42,6 +42,7 @@ typedef struct spc_diff_side {
     uint32_t first_run, run_count;
     const spc_label_def *labels; /* Those that all of its runs share. */
     uint32_t label_count;
+    const char *program; /* The module that its busiest thread ran, or "". */
     double weight;
     uint64_t samples; /* Of all its runs together. */
 } spc_diff_side;
@@ -89,6 +90,7 @@ typedef struct spc_diff {
     uint32_t event;
     bool is_normalized;
     spc_diff_side sides[SPC_SIDES];
+    bool is_program_renamed; /* The base's program goes by the name of the new side's. */
 
     spc_verdict verdict;
     double change;        /* 0.15 is 15% more. INFINITY when the base has no weight. */
@@ -105,6 +107,11 @@ typedef struct spc_diff {
     uint32_t *stack_nodes; /* For each of the view's nodes, one of `nodes`, or SPC_NONE. */
     spc_arena arena;
 } spc_diff;
+
+static inline unsigned spc_side_of(const spc_diff *diff, uint32_t run)
+{
+    return run < diff->sides[SPC_NEW].first_run ? SPC_BASE : SPC_NEW;
+}
 
 /*
  * Compares the first `base_runs` runs of a view with the rest. Adds warnings about differences

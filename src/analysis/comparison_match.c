@@ -53,7 +53,7 @@ static spc_error *add_module(struct matcher *matcher, uint32_t module)
 }
 
 /* A side's program is that of its busiest thread. */
-static void find_renamed_program(struct matcher *matcher)
+static spc_error *find_programs(struct matcher *matcher)
 {
     const spc_view *view = matcher->view;
     const spc_model *model = view->model;
@@ -75,8 +75,18 @@ static void find_renamed_program(struct matcher *matcher)
     for (unsigned side = 0; side < SPC_SIDES; side++)
         is_renamed &= programs[side] != SPC_NONE &&
                       !matcher->libraries.items[programs[side]].is_program[!side];
-    for (unsigned side = 0; side < SPC_SIDES; side++)
+    spc_diff *diff = matcher->comparer->diff;
+    for (unsigned side = 0; side < SPC_SIDES; side++) {
         matcher->renamed[side] = is_renamed ? programs[side] : SPC_NONE;
+        const char *name = programs[side] == SPC_NONE
+                               ? ""
+                               : matcher->library_names.list.items[programs[side]].text;
+        diff->sides[side].program = spc_arena_text(&diff->arena, name, strlen(name));
+        if (!diff->sides[side].program)
+            return spc_no_memory();
+    }
+    diff->is_program_renamed = is_renamed;
+    return NULL;
 }
 
 /* Whether offsets in a module mean the same in every run. */
@@ -152,7 +162,7 @@ static spc_error *match(struct matcher *matcher)
     SPC_TRY(spc_call_tree_init_functions(&matcher->tree, view));
     for (uint32_t i = 0; i < view->model->modules.count; i++)
         SPC_TRY(add_module(matcher, i));
-    find_renamed_program(matcher);
+    SPC_TRY(find_programs(matcher));
     find_unnamed(matcher);
     for (uint32_t i = 0; i < view->functions.count; i++)
         SPC_TRY(match_function(matcher, i));

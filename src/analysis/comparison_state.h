@@ -21,11 +21,6 @@ typedef struct spc_comparer {
     spc_arena scratch;
 } spc_comparer;
 
-static inline unsigned spc_side_of(const spc_diff *diff, uint32_t run)
-{
-    return run < diff->sides[SPC_NEW].first_run ? SPC_BASE : SPC_NEW;
-}
-
 /* Runs that agree exactly are still uncertain: both ends of the work fall between samples. */
 static inline double spc_rounding_variance(double sample_weight)
 {

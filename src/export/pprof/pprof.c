@@ -2,6 +2,11 @@
 #include "export/pprof/pprof.h"
 
 #include "base/print.h"
+#include "spool/labels.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 /* The encoded labels of a task, in `label_bytes`. */
 struct spc_labels {
@@ -27,7 +32,7 @@ uint64_t spc_pprof_string(spc_pprof *profile, const char *text)
     return joined_string(profile, text, "");
 }
 
-static void write_type(spc_pprof *profile, unsigned field, uint64_t name, bool is_time)
+void spc_pprof_write_type(spc_pprof *profile, unsigned field, uint64_t name, bool is_time)
 {
     size_t type = spc_proto_begin(profile->out, field);
     spc_proto_int(profile->out, TYPE_NAME, name);
@@ -52,19 +57,56 @@ static void write_event_types(spc_pprof *profile, uint32_t index)
     profile->first_values[index] = profile->value_count;
     profile->value_count += 1 + has_count(view, index);
     if (has_count(view, index))
-        write_type(profile, PROFILE_SAMPLE_TYPE,
-                   is_main ? spc_pprof_string(profile, "samples")
-                           : joined_string(profile, event->name, "_samples"),
-                   false);
-    write_type(profile, PROFILE_SAMPLE_TYPE, name, is_time);
+        spc_pprof_write_type(profile, PROFILE_SAMPLE_TYPE,
+                             is_main ? spc_pprof_string(profile, "samples")
+                                     : joined_string(profile, event->name, "_samples"),
+                             false);
+    spc_pprof_write_type(profile, PROFILE_SAMPLE_TYPE, name, is_time);
     if (!is_main)
         return;
     spc_proto_int(profile->out, PROFILE_DEFAULT_TYPE, name);
-    write_type(profile, PROFILE_PERIOD_TYPE, name, is_time);
+    spc_pprof_write_type(profile, PROFILE_PERIOD_TYPE, name, is_time);
     uint64_t period = is_time ? spc_event_interval(event) : event->period;
     if (!period)
         period = view->events[index].weight / view->events[index].samples;
     spc_proto_nonzero(profile->out, PROFILE_PERIOD, SPC_MIN(period, INT64_MAX));
+}
+
+void spc_pprof_comment(spc_pprof *profile, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        profile->out->failed = true;
+        return;
+    }
+    spc_proto_nonzero(profile->out, PROFILE_COMMENT, spc_pprof_string(profile, text));
+    free(text);
+}
+
+void spc_pprof_comment_on_labels(spc_pprof *profile)
+{
+    SPC_VEC_EACH (label, &profile->view->model->labels)
+        spc_pprof_comment(profile, "%s=%s", label->key, label->value);
+}
+
+static void write_comments(spc_pprof *profile)
+{
+    const spc_model *model = profile->view->model;
+    spc_pprof_comment(profile, "%s", model->recording.command);
+    spc_pprof_comment_on_labels(profile);
+    if (model->runs.count > 1)
+        spc_pprof_comment(profile, "The sum of %zu runs, which the label \"run\" tells apart%s",
+                          model->runs.count,
+                          model->recording.flags & SPC_RECORDING_RUNS_AT_ZERO
+                              ? "; their clocks cannot be related, so each starts at zero"
+                              : "");
+    if (model->recording.lost_records)
+        spc_pprof_comment(profile, "perf lost %" PRIu64 " records, so the totals may be too low",
+                          model->recording.lost_records);
 }
 
 static void write_header(spc_pprof *profile)
@@ -81,16 +123,21 @@ static void write_header(spc_pprof *profile)
     spc_proto_nonzero(profile->out, PROFILE_TIME, spc_view_wall_time(view, view->start_time));
     if (recording->flags & SPC_RECORDING_TIMED)
         spc_proto_nonzero(profile->out, PROFILE_DURATION, view->end_time - view->start_time);
-    spc_proto_nonzero(profile->out, PROFILE_COMMENT, spc_pprof_string(profile, recording->command));
+    write_comments(profile);
 }
 
-static void add_text_label(spc_pprof *profile, const char *key, const char *text)
+static void put_label(spc_buffer *out, uint64_t key, uint64_t text)
 {
-    spc_buffer *out = &profile->label_bytes;
     size_t label = spc_proto_begin(out, SAMPLE_LABEL);
-    spc_proto_int(out, LABEL_KEY, spc_pprof_string(profile, key));
-    spc_proto_int(out, LABEL_TEXT, spc_pprof_string(profile, text));
+    spc_proto_int(out, LABEL_KEY, key);
+    spc_proto_int(out, LABEL_TEXT, text);
     spc_proto_end(out, label);
+}
+
+void spc_pprof_add_label(spc_pprof *profile, spc_buffer *out, const char *key, const char *text)
+{
+    uint64_t key_id = spc_pprof_string(profile, key);
+    put_label(out, key_id, spc_pprof_string(profile, text));
 }
 
 static void add_id_label(spc_pprof *profile, const char *key, int32_t id)
@@ -107,18 +154,51 @@ static void add_id_label(spc_pprof *profile, const char *key, int32_t id)
     spc_proto_end(out, label);
 }
 
-static spc_error *write_labels(spc_pprof *profile, uint32_t index)
+/* The keys that pprof or this writer gives a meaning are not the user's to set on a sample. */
+static void add_user_label(spc_pprof *profile, const spc_label_def *label)
 {
-    struct spc_labels *labels = &profile->labels[index];
+    static const char *const taken[] = {"pid",    "tid", "comm",     "thread",
+                                        "cgroup", "run", "stitched", "pprof::base"};
+    bool is_taken = false;
+    for (size_t i = 0; i < SPC_COUNT(taken); i++)
+        is_taken |= strcmp(label->key, taken[i]) == 0;
+    uint64_t key = joined_string(profile, label->key, is_taken ? "_label" : "");
+    put_label(&profile->label_bytes, key, spc_pprof_string(profile, label->value));
+}
+
+static void add_run_labels(spc_pprof *profile, const spc_run_def *run)
+{
+    const spc_model *model = profile->view->model;
+    spc_pprof_add_label(profile, &profile->label_bytes, "run", run->name);
+    for (uint32_t i = 0; i < run->label_count; i++)
+        if (!spc_label_value(model->labels.items, model->labels.count, run->labels[i].key))
+            add_user_label(profile, &run->labels[i]);
+}
+
+static void add_task_labels(spc_pprof *profile, const spc_task_def *task)
+{
+    const spc_model *model = profile->view->model;
+    const spc_thread_def *thread = &model->threads.items[task->thread];
+    const spc_process_def *process = &model->processes.items[thread->process];
+    spc_buffer *out = &profile->label_bytes;
+    add_id_label(profile, "pid", process->pid);
+    add_id_label(profile, "tid", thread->tid);
+    spc_pprof_add_label(profile, out, "comm", task->process_name);
+    spc_pprof_add_label(profile, out, "thread", task->thread_name);
+    if (*task->cgroup)
+        spc_pprof_add_label(profile, out, "cgroup", task->cgroup);
+    if (model->runs.count)
+        add_run_labels(profile, &model->runs.items[process->run]);
+    SPC_VEC_EACH (label, &model->labels)
+        add_user_label(profile, label);
+}
+
+static spc_error *write_labels(spc_pprof *profile, const spc_tally_row *row)
+{
+    struct spc_labels *labels = &profile->labels[row->task];
     if (!labels->size) {
-        const spc_model *model = profile->view->model;
-        const spc_task_def *task = &model->tasks.items[index];
-        const spc_thread_def *thread = &model->threads.items[task->thread];
         labels->start = profile->label_bytes.size;
-        add_id_label(profile, "pid", model->processes.items[thread->process].pid);
-        add_id_label(profile, "tid", thread->tid);
-        add_text_label(profile, "comm", task->process_name);
-        add_text_label(profile, "thread", task->thread_name);
+        add_task_labels(profile, &profile->view->model->tasks.items[row->task]);
         SPC_TRY(spc_buffer_check(&profile->label_bytes));
         labels->size = profile->label_bytes.size - labels->start;
     }
@@ -148,7 +228,7 @@ static spc_error *write_sample(spc_pprof *profile, const spc_tally_row *row)
                                : i == first ? row->samples
                                             : 0);
     spc_proto_end(out, list);
-    SPC_TRY(write_labels(profile, row->task));
+    SPC_TRY(write_labels(profile, row));
     spc_proto_end(out, sample);
     return spc_sink_poll(profile->sink);
 }
@@ -162,6 +242,22 @@ static spc_error *write_strings(spc_pprof *profile, const spc_strings *strings)
     return NULL;
 }
 
+spc_error *spc_pprof_write_strings(spc_pprof *profile)
+{
+    SPC_TRY(write_strings(profile, &profile->view->strings));
+    return write_strings(profile, &profile->strings);
+}
+
+void spc_pprof_free(spc_pprof *profile)
+{
+    spc_strings_free(&profile->strings);
+    spc_buffer_free(&profile->text);
+    SPC_VEC_FREE(&profile->tally);
+    free(profile->first_values);
+    free(profile->labels);
+    spc_buffer_free(&profile->label_bytes);
+}
+
 static spc_error *write_profile(spc_pprof *profile)
 {
     SPC_TRY(spc_tally_count(profile->view, SPC_NONE, &profile->tally));
@@ -171,8 +267,7 @@ static spc_error *write_profile(spc_pprof *profile)
         SPC_TRY(write_sample(profile, &profile->tally.items[i]));
     }
     SPC_TRY(spc_pprof_write_code(profile));
-    SPC_TRY(write_strings(profile, &profile->view->strings));
-    return write_strings(profile, &profile->strings);
+    return spc_pprof_write_strings(profile);
 }
 
 spc_error *spc_export_pprof(const spc_view *view, spc_sink *sink)
@@ -187,11 +282,6 @@ spc_error *spc_export_pprof(const spc_view *view, spc_sink *sink)
     };
     spc_error *error =
         profile.first_values && profile.labels ? write_profile(&profile) : spc_no_memory();
-    spc_strings_free(&profile.strings);
-    spc_buffer_free(&profile.text);
-    SPC_VEC_FREE(&profile.tally);
-    free(profile.first_values);
-    free(profile.labels);
-    spc_buffer_free(&profile.label_bytes);
+    spc_pprof_free(&profile);
     return error;
 }

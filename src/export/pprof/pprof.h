@@ -67,6 +67,21 @@ typedef struct spc_pprof {
 /* Returns the index of the text, cleaned. Failure marks the output as failed. */
 uint64_t spc_pprof_string(spc_pprof *profile, const char *text);
 
+void spc_pprof_write_type(spc_pprof *profile, unsigned field, uint64_t name, bool is_time);
+
+/* Appends a sample's label to `out`. */
+void spc_pprof_add_label(spc_pprof *profile, spc_buffer *out, const char *key, const char *text);
+
+SPC_PRINTF(2, 3) void spc_pprof_comment(spc_pprof *profile, const char *format, ...);
+
+/* Adds a comment for each --label of the whole profile. */
+void spc_pprof_comment_on_labels(spc_pprof *profile);
+
+/* Ends the profile. */
+spc_error *spc_pprof_write_strings(spc_pprof *profile);
+
+void spc_pprof_free(spc_pprof *profile);
+
 /* Writes the locations, mappings and functions. */
 spc_error *spc_pprof_write_code(spc_pprof *profile);
 
