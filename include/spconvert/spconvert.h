@@ -39,7 +39,7 @@ SPC_API const char *spc_format_of_path(const char *path);
 /** Returns a code that spc_spool_warning() can give, or NULL past the last. */
 SPC_API const char *spc_warning_code(uint32_t index);
 
-/** Returns the library's version, such as "0.1.0". */
+/** Returns the library's version, such as "0.2.0". */
 SPC_API const char *spc_version(void);
 
 /** Returns the optional features of this build, separated by spaces. */

@@ -7,12 +7,13 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define ONE_TAIL 0.05 /* The chance that the change lies beyond a bound; half for an interval's.   \
-                       */
+#define ONE_TAIL                                                                                   \
+    0.05 /* The chance that the change lies beyond a bound; half for an interval's.                \
+          */
 #define DEFAULT_TOLERANCE 0.05
 #define LEAST_TOLERANCE 0.01
-#define POWER_MARGIN                                                                               \
-    0.84 /* Standard errors to spare, so that more runs decide four times in five. */
+/* Standard errors to spare, so that the advised runs decide four times in five. */
+#define POWER_MARGIN 0.84
 
 enum {
     USUAL_RUNS = 5,

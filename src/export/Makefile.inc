@@ -1,6 +1,8 @@
 libinternal_la_SOURCES += \
 	src/export/about.c \
 	src/export/about.h \
+	src/export/comparison.c \
+	src/export/comparison.h \
 	src/export/destination.c \
 	src/export/destination.h \
 	src/export/encode/columns.c \
@@ -28,6 +30,7 @@ libinternal_la_SOURCES += \
 	src/export/firefox/tables.h \
 	src/export/firefox/threads.c \
 	src/export/folded.c \
+	src/export/folded_comparison.c \
 	src/export/html/assets.h \
 	src/export/html/cells.c \
 	src/export/html/cells.h \
@@ -44,6 +47,7 @@ libinternal_la_SOURCES += \
 	src/export/perfetto/schedule.c \
 	src/export/perfetto/tracks.c \
 	src/export/pprof/code.c \
+	src/export/pprof/comparison.c \
 	src/export/pprof/pprof.c \
 	src/export/pprof/pprof.h \
 	src/export/report/figures.c \

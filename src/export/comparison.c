@@ -1,5 +1,7 @@
 #include "export/comparison.h"
 
+#include "export/report/reports.h"
+
 #include <spconvert/merge.h>
 
 static spc_comparison_writer *find_writer(const char *format)
@@ -8,8 +10,9 @@ static spc_comparison_writer *find_writer(const char *format)
         const char *format;
         spc_comparison_writer *write;
     } writers[] = {
-        {"pprof", spc_compare_pprof},
-        {"folded", spc_compare_folded},
+        {"pprof", spc_compare_pprof}, {"folded", spc_compare_folded},
+        {"html", spc_compare_html},   {"svg", spc_compare_svg},
+        {"text", spc_compare_text},   {"markdown", spc_compare_markdown},
     };
     for (size_t i = 0; i < SPC_COUNT(writers); i++)
         if (strcmp(writers[i].format, format) == 0)
