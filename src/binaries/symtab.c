@@ -1,10 +1,7 @@
 #include "binaries/symtab.h"
 
+#include "base/xz.h"
 #include "binaries/aliases.h"
-
-#ifdef HAVE_LZMA
-#include <lzma.h>
-#endif
 
 #define MAX_MINI_DEBUG_INFO ((size_t)1 << 30)
 
@@ -188,43 +185,13 @@ static void destroy_symtab(void *index)
     free(table);
 }
 
-#ifdef HAVE_LZMA
-static spc_error *unpack_xz(const spc_buffer *packed, spc_buffer *out)
-{
-    const size_t step = 256 * 1024;
-    lzma_stream stream = LZMA_STREAM_INIT;
-    lzma_ret result = lzma_stream_decoder(&stream, MAX_MINI_DEBUG_INFO, 0);
-    stream.next_in = packed->data;
-    stream.avail_in = packed->size;
-    while (result == LZMA_OK && out->size < MAX_MINI_DEBUG_INFO &&
-           (stream.next_out = spc_buffer_room(out, step))) {
-        stream.avail_out = step;
-        result = lzma_code(&stream, LZMA_FINISH);
-        spc_buffer_commit(out, stream.next_out);
-    }
-    lzma_end(&stream);
-    if (out->failed || result == LZMA_MEM_ERROR)
-        return spc_no_memory();
-    return result == LZMA_STREAM_END ? NULL
-                                     : spc_fail(SPC_ERROR_CORRUPT, "its MiniDebugInfo is damaged");
-}
-#else
-static spc_error *unpack_xz(const spc_buffer *packed, spc_buffer *out)
-{
-    (void)packed;
-    (void)out;
-    return spc_fail(SPC_ERROR_UNSUPPORTED,
-                    "its MiniDebugInfo needs a spconvert built with liblzma");
-}
-#endif
-
 static spc_error *read_embedded_file(const spc_binary *binary, const spc_section *section,
                                      spc_cached_file **out)
 {
     spc_buffer packed = {0}, bytes = {0};
     spc_error *error = spc_section_read(binary, section, &packed);
     if (!error)
-        error = unpack_xz(&packed, &bytes);
+        error = spc_xz_unpack(&packed, MAX_MINI_DEBUG_INFO, "its MiniDebugInfo", &bytes);
     if (!error)
         error = spc_cached_file_create(section->name, bytes.data, bytes.size, out);
     spc_buffer_free(&packed);
