@@ -149,6 +149,15 @@ int write_all(int fd, const char *bytes, size_t size)
     return 0;
 }
 
+/* Line ends, and what changes the direction of writing: U+200E, 200F, 2028 to 202E, 2066 to 2069.
+ */
+static bool rearranges_text(const unsigned char *bytes)
+{
+    unsigned code = bytes[0] == 0xe2 ? 0x2000 | (bytes[1] & 0x3fU) << 6 | (bytes[2] & 0x3fU) : 0;
+    return code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
 size_t printable_length(const char *text)
 {
     /* The second byte's range rules out C1 controls, overlong forms, surrogates and excess. */
@@ -169,7 +178,7 @@ size_t printable_length(const char *text)
     for (size_t i = 2; i < forms[form].length; i++)
         if ((bytes[i] & 0xc0) != 0x80)
             return 0;
-    return forms[form].length;
+    return rearranges_text(bytes) ? 0 : forms[form].length;
 }
 
 bool same_text(const char *a, const char *b)
