@@ -25,6 +25,8 @@ cli_sources = \
 	src/cli/files.h \
 	src/cli/hottest.c \
 	src/cli/hottest.h \
+	src/cli/index_page.c \
+	src/cli/index_page.h \
 	src/cli/info.c \
 	src/cli/info.h \
 	src/cli/main.c \

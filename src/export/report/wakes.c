@@ -4,7 +4,7 @@
 
 /* The threads of one name that are at one end of a group of wakes. */
 struct party {
-    uint32_t task; /* The first. */
+    uint32_t task; /* The first, or SPC_NONE. */
     bool is_several;
 };
 
@@ -26,13 +26,13 @@ struct finder {
 
 static int32_t tid_of(const spc_model *model, uint32_t task)
 {
-    return model->threads.items[model->tasks.items[task].thread].tid;
+    return task == SPC_NONE ? 0 : model->threads.items[model->tasks.items[task].thread].tid;
 }
 
-/* An idle task does nothing itself, so a wake in its name comes from an interrupt. */
+/* A wake has no waker when an interrupt did it, and in a spool of version 1. */
 static const char *name_of(const spc_model *model, uint32_t task)
 {
-    return tid_of(model, task) ? model->tasks.items[task].thread_name : "[interrupt]";
+    return tid_of(model, task) ? model->tasks.items[task].thread_name : "[interrupt or unknown]";
 }
 
 static spc_error *intern_name(struct finder *finder, uint32_t task, uint32_t *id)
@@ -43,13 +43,15 @@ static spc_error *intern_name(struct finder *finder, uint32_t task, uint32_t *id
 
 static void join(const spc_model *model, struct party *party, uint32_t task)
 {
-    party->is_several |= model->tasks.items[party->task].thread != model->tasks.items[task].thread;
+    if (party->task != SPC_NONE && task != SPC_NONE)
+        party->is_several |=
+            model->tasks.items[party->task].thread != model->tasks.items[task].thread;
 }
 
 static spc_error *add_gap(void *context, const spc_entry *entry)
 {
     struct finder *finder = context;
-    if (entry->kind != SPC_ENTRY_GAP || !entry->waker || !entry->weight)
+    if (entry->kind != SPC_ENTRY_GAP || !(entry->waker || entry->duration) || !entry->weight)
         return NULL;
     struct group fresh = {
         .waker = {entry->waker - 1}, .woken = {entry->task}, .order = finder->groups.count};

@@ -47,7 +47,7 @@ static const char *describe_waiter(spc_report *report, const spc_waiter *waiter)
     for (size_t i = 0; i < SPC_WAIT_CALLERS && waiter->callers[i] != SPC_NONE; i++)
         text = spc_phrase(&report->document, "%s" SPC_CALLED_BY "%s", text,
                           spc_function_cell(report, waiter->callers[i]));
-    if (waiter->call != SPC_NONE)
+    if (waiter->call != SPC_NONE && waiter->preempted < waiter->weight)
         text = spc_phrase(&report->document, "%s; waits in %s", text,
                           spc_function_cell(report, waiter->call));
     return text;
