@@ -10,7 +10,8 @@ struct counter {
 
 static bool holds(const spc_tally_row *row, const spc_entry *entry)
 {
-    return row->task == entry->task && row->event == entry->event && row->stack == entry->stack;
+    return row->task == entry->task && row->event == entry->event && row->stack == entry->stack &&
+           row->is_stitched == !!(entry->flags & SPC_ENTRY_STITCHED);
 }
 
 static spc_error *add_row(spc_tally *tally, const spc_entry *entry, uint32_t *index)
@@ -19,7 +20,8 @@ static spc_error *add_row(spc_tally *tally, const spc_entry *entry, uint32_t *in
         return spc_fail(SPC_ERROR_LIMIT, "there are over 4 billion distinct stacks; select fewer "
                                          "samples with the filters");
     *index = (uint32_t)tally->count;
-    return SPC_VEC_PUSH(tally, (spc_tally_row){entry->task, entry->event, entry->stack});
+    return SPC_VEC_PUSH(tally, (spc_tally_row){entry->task, entry->event, entry->stack,
+                                               entry->flags & SPC_ENTRY_STITCHED});
 }
 
 static spc_error *find_row(struct counter *counter, const spc_entry *entry, uint32_t *index)

@@ -1,4 +1,4 @@
-/* Samples and gaps, added up by task, event and stack. */
+/* Samples and gaps, added up by task, event, stack and whether that was stitched. */
 #ifndef SPC_ANALYSIS_TALLY_H
 #define SPC_ANALYSIS_TALLY_H
 
@@ -8,6 +8,7 @@ typedef struct spc_tally_row {
     uint32_t task;
     uint32_t event;
     uint32_t stack;
+    bool is_stitched;
     uint64_t samples;
     uint64_t weight;
 } spc_tally_row;

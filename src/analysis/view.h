@@ -64,6 +64,7 @@ typedef struct spc_view {
     const spc_options *options;
     spc_selection selection;
     const spc_warnings *warnings; /* Those of opening the spool; NULL until they are known. */
+    const struct spc_diff *diff;  /* If it is set, this is what is exported. */
     const char *title;            /* The recorded command, or else the busiest process's name. */
 
     uint64_t start_time, end_time; /* Hold every selected entry. */

@@ -2,8 +2,10 @@
 #ifndef SPC_API_HANDLE_H
 #define SPC_API_HANDLE_H
 
-#include "analysis/view.h"
+#include "analysis/comparison.h"
 #include "binaries/finder.h"
+
+#include <spconvert/merge.h>
 
 typedef struct spc_file_identity {
     dev_t device;
@@ -15,6 +17,13 @@ struct spc_spool {
     const char *name;
     SPC_VEC(spc_file_identity) inputs; /* The files that an export must not replace. */
     spc_input_origin recording_origin; /* Zeros if the input was a spool. */
+
+    /* Zeros unless it is a comparison. */
+    spc_diff *diff;
+    spc_comparison comparison;
+    spc_function_change *changes;
+    size_t change_count;
+
     spc_reader reader;
     spc_view *view;
 

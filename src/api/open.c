@@ -31,6 +31,7 @@ void spc_spool_close(spc_spool *spool)
 {
     if (!spool)
         return;
+    spc_diff_destroy(spool->diff);
     spc_view_destroy(spool->view);
     spc_reader_free(&spool->reader);
     spc_warnings_free(&spool->warnings);

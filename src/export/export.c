@@ -1,6 +1,7 @@
 #include "export/export.h"
 
 #include "base/text.h"
+#include "export/comparison.h"
 #include "export/destination.h"
 #include "export/report/reports.h"
 #include "export/writers.h"
@@ -114,7 +115,8 @@ static spc_error *write_format(const spc_view *view, const struct format *format
     spc_sink sink;
     spc_error *error = spc_sink_init(&sink, fd, is_gzipped(format, name), view->options);
     if (!error)
-        error = format->write(view, &sink);
+        error = view->diff ? spc_export_comparison(view->diff, format->name, &sink)
+                           : format->write(view, &sink);
     if (!error)
         error = spc_sink_finish(&sink);
     if (!error && format->browser_limit && sink.size >= format->browser_limit)
