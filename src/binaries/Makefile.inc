@@ -4,6 +4,7 @@ libinternal_la_SOURCES += \
 	src/binaries/cache.c \
 	src/binaries/cache.h \
 	src/binaries/cfi.c \
+	src/binaries/cfi.h \
 	src/binaries/debuginfod.c \
 	src/binaries/dwarf_image.c \
 	src/binaries/dwarf_image.h \
