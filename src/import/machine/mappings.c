@@ -259,7 +259,13 @@ spc_mapping spc_kernel_find(const spc_kernel_memory *kernel, uint64_t address)
     const spc_mapping *mapping = spc_space_find(kernel->space, address);
     if (mapping && mapping->object)
         return *mapping;
-    bool is_inside = address >= kernel->start && address <= kernel->last;
-    return (spc_mapping){kernel->object->def.map_start, kernel->last, 0,
-                         is_inside ? kernel->object : NULL, true};
+    /*
+     * perf ends the mapping with the ordinary code. What runs at boot lies past the data, and is
+     * still at the root of the first CPU's idle stack.
+     */
+    const uint64_t reach_of_boot_code = (uint64_t)64 << 20;
+    uint64_t last = kernel->last + SPC_MIN(reach_of_boot_code, UINT64_MAX - kernel->last);
+    bool is_inside = address >= kernel->start && address <= last;
+    return (spc_mapping){kernel->object->def.map_start, last, 0, is_inside ? kernel->object : NULL,
+                         true};
 }
