@@ -1,116 +1,175 @@
-/* Loads call frame information for the unwinder. */
-#include "binaries/dwarf_image.h"
-#include "binaries/search.h"
+/* Loads a file's unwinding tables. */
+#include "binaries/cfi.h"
 
-#include <errno.h>
+#include "binaries/symtab.h"
 
-struct eh_frame {
+struct loaded_cfi {
+    spc_cfi cfi;
+    spc_buffer bytes;
+};
+
+struct loaded_arm_tables {
+    spc_arm_tables tables;
+    spc_buffer index, entries;
+};
+
+/* Gives a segment as if it were a section. Its size is 0 when there is none of that type. */
+static spc_error *find_segment(const spc_binary *binary, uint32_t type, spc_section *out)
+{
+    int fd;
     Elf *elf;
-    Dwarf_CFI *cfi;
-};
-
-struct debug_frame {
-    spc_dwarf_image image;
-    spc_dwarf_handle handle;
-    Dwarf_CFI *cfi;
-};
-
-void spc_binary_lock(spc_binary *binary)
-{
-    pthread_mutex_lock(&binary->file->slots[SPC_INDEX_UNWIND_RULES].lock);
+    GElf_Phdr header;
+    *out = (spc_section){.name = "", .type = SHT_PROGBITS};
+    SPC_TRY(spc_elf_begin(binary->file, &fd, &elf));
+    for (int i = 0; !out->size && gelf_getphdr(elf, i, &header); i++) {
+        if (header.p_type == type) {
+            out->address = header.p_vaddr;
+            out->offset = header.p_offset;
+            out->size = header.p_filesz;
+        }
+    }
+    spc_elf_detach(fd, elf);
+    elf_end(elf);
+    return NULL;
 }
 
-void spc_binary_unlock(spc_binary *binary)
+/* Gives what lies between an address and the end of its segment, as if it were a section. */
+static spc_section rest_of_segment(const spc_binary *binary, uint64_t address)
 {
-    pthread_mutex_unlock(&binary->file->slots[SPC_INDEX_UNWIND_RULES].lock);
+    spc_section rest = {.name = "", .type = SHT_PROGBITS, .address = address};
+    SPC_VEC_EACH (segment, &binary->segments) {
+        uint64_t into = address - segment->p_vaddr;
+        if (into < segment->p_filesz) {
+            rest.offset = segment->p_offset + into;
+            rest.size = segment->p_filesz - into;
+        }
+    }
+    return rest;
 }
 
-spc_attachment *spc_binary_unwind_rules(spc_binary *binary)
+/* Without section headers, .eh_frame is found as the program does: through .eh_frame_hdr. */
+static spc_error *find_bare_eh_frame(const spc_binary *binary, spc_section *out)
 {
-    return &binary->file->slots[SPC_INDEX_UNWIND_RULES].index;
+    uint8_t bytes[12];
+    SPC_TRY(find_segment(binary, PT_GNU_EH_FRAME, out));
+    const size_t size = (size_t)SPC_MIN(out->size, sizeof bytes);
+    if (!size)
+        return NULL;
+    SPC_TRY(spc_cached_file_read(binary->file, out->offset, bytes, size));
+    const spc_cfi header = {.bytes = spc_cursor_make(bytes, size, binary->is_big_endian),
+                            .address = out->address,
+                            .word_size = (unsigned)spc_binary_word_size(binary)};
+    spc_cursor fields = header.bytes;
+    const uint8_t version = spc_cursor_u8(&fields), encoding = spc_cursor_u8(&fields);
+    spc_cursor_u16(&fields);
+    *out = rest_of_segment(binary, spc_cfi_read_address(&header, &fields, encoding));
+    if (version != 1 || fields.overrun)
+        out->size = 0;
+    return NULL;
+}
+
+static spc_error *load_cfi(struct loaded_cfi *loaded, const spc_binary *binary,
+                           spc_cfi_section which, const spc_section *section, size_t *size)
+{
+    spc_cfi *cfi = &loaded->cfi;
+    if (section && section->size)
+        SPC_TRY(spc_error_keep_fatal(spc_section_read(binary, section, &loaded->bytes)));
+    *cfi = (spc_cfi){spc_binary_cursor(binary, &loaded->bytes), section ? section->address : 0,
+                     which, (unsigned)spc_binary_word_size(binary)};
+    SPC_TRY(spc_cfi_index(cfi, binary->code_start));
+    *size = loaded->bytes.size + spc_spans_memory(&cfi->fdes);
+    return NULL;
 }
 
 static spc_error *build_eh_frame(void *index, void *context, size_t *size)
 {
-    struct eh_frame *frames = index;
     const spc_binary *binary = context;
-    int fd;
-    SPC_TRY(spc_elf_begin(binary->file, &fd, &frames->elf));
-    frames->cfi = dwarf_getcfi_elf(frames->elf);
-    bool lacks_memory = !frames->cfi && errno == ENOMEM;
-    spc_elf_detach(fd, frames->elf);
     const spc_section *section = spc_binary_section(binary, ".eh_frame");
-    *size = section && frames->cfi ? 2 * (size_t)section->size : 0;
-    return lacks_memory ? spc_no_memory() : NULL;
+    spc_section bare;
+    if (!binary->sections.count) {
+        spc_error *error = find_bare_eh_frame(binary, &bare);
+        section = error ? NULL : &bare;
+        SPC_TRY(spc_error_keep_fatal(error));
+    }
+    return load_cfi(index, binary, SPC_CFI_EH_FRAME, section, size);
 }
 
-static void destroy_eh_frame(void *index)
+static spc_error *build_debug_frame(void *index, void *binary, size_t *size)
 {
-    struct eh_frame *frames = index;
-    dwarf_cfi_end(frames->cfi);
-    elf_end(frames->elf);
-    free(frames);
+    return load_cfi(index, binary, SPC_CFI_DEBUG_FRAME, spc_binary_section(binary, ".debug_frame"),
+                    size);
 }
 
-static spc_error *get_debug_cfi(void *context)
+static void destroy_cfi(void *index)
 {
-    struct debug_frame *frames = context;
-    frames->cfi = dwarf_getcfi(frames->handle.dwarf);
+    struct loaded_cfi *loaded = index;
+    SPC_VEC_FREE(&loaded->cfi.fdes);
+    spc_buffer_free(&loaded->bytes);
+    free(loaded);
+}
+
+spc_error *spc_binary_cfi(spc_binary *binary, spc_cfi_section section, const spc_cfi **out)
+{
+    static const spc_index_type types[] = {
+        {SPC_INDEX_EH_FRAME, sizeof(struct loaded_cfi), build_eh_frame, destroy_cfi},
+        {SPC_INDEX_DEBUG_FRAME, sizeof(struct loaded_cfi), build_debug_frame, destroy_cfi}};
+    void *index;
+    SPC_TRY(spc_cached_file_index(binary->file, &types[section], binary, &index));
+    *out = &((struct loaded_cfi *)index)->cfi;
     return NULL;
 }
 
-static spc_error *build_debug_frame(void *index, void *holder, size_t *size)
+spc_error *spc_binary_fdes(spc_binary *binary, const spc_spans **out)
 {
-    static const char *const names[] = {".debug_frame", NULL};
-    struct debug_frame *frames = index;
-    spc_error *error = spc_dwarf_image_init(&frames->image, holder, names);
-    if (!error)
-        error = spc_dwarf_open(&frames->image, &frames->handle);
-    if (!error)
-        error = spc_dwarf_guard(get_debug_cfi, frames);
-    *size = frames->cfi ? 2 * frames->image.size : 0;
-    return spc_error_keep_fatal(error);
+    const spc_cfi *cfi;
+    SPC_TRY(spc_binary_cfi(binary, SPC_CFI_EH_FRAME, &cfi));
+    *out = &cfi->fdes;
+    return NULL;
 }
 
-static void destroy_debug_frame(void *index)
+static spc_error *read_arm_tables(struct loaded_arm_tables *loaded, const spc_binary *binary)
 {
-    struct debug_frame *frames = index;
-    spc_dwarf_close(&frames->handle);
-    spc_dwarf_image_deinit(&frames->image);
-    free(frames);
+    spc_section index, entries = {0};
+    SPC_TRY(find_segment(binary, PT_ARM_EXIDX, &index));
+    if (!index.size)
+        return NULL;
+    const spc_section *named = spc_binary_section(binary, ".ARM.extab");
+    if (named)
+        entries = *named;
+    /* Without section headers, they are somewhere in the index's segment. */
+    SPC_VEC_EACH (segment, &binary->segments)
+        if (!binary->sections.count && index.address - segment->p_vaddr < segment->p_filesz)
+            entries = rest_of_segment(binary, segment->p_vaddr);
+    loaded->tables.index_address = index.address;
+    loaded->tables.entries_address = entries.address;
+    SPC_TRY(spc_section_read(binary, &index, &loaded->index));
+    return entries.size ? spc_section_read(binary, &entries, &loaded->entries) : NULL;
 }
 
-static spc_error *load_eh_frame(spc_binary *binary, Dwarf_CFI **out)
+static spc_error *build_arm_tables(void *index, void *binary, size_t *size)
 {
-    static const spc_index_type type = {SPC_INDEX_EH_FRAME, sizeof(struct eh_frame), build_eh_frame,
-                                        destroy_eh_frame};
+    struct loaded_arm_tables *loaded = index;
+    SPC_TRY(spc_error_keep_fatal(read_arm_tables(loaded, binary)));
+    loaded->tables.index = spc_binary_cursor(binary, &loaded->index);
+    loaded->tables.entries = spc_binary_cursor(binary, &loaded->entries);
+    *size = loaded->index.size + loaded->entries.size;
+    return NULL;
+}
+
+static void destroy_arm_tables(void *index)
+{
+    struct loaded_arm_tables *loaded = index;
+    spc_buffer_free(&loaded->index);
+    spc_buffer_free(&loaded->entries);
+    free(loaded);
+}
+
+spc_error *spc_binary_arm_tables(spc_binary *binary, const spc_arm_tables **out)
+{
+    static const spc_index_type type = {SPC_INDEX_FDES, sizeof(struct loaded_arm_tables),
+                                        build_arm_tables, destroy_arm_tables};
     void *index;
     SPC_TRY(spc_cached_file_index(binary->file, &type, binary, &index));
-    *out = ((struct eh_frame *)index)->cfi;
+    *out = &((struct loaded_arm_tables *)index)->tables;
     return NULL;
-}
-
-/* It is kept with the binary even when it is a debug file's, since the binary's lock guards it. */
-static spc_error *load_debug_frame(spc_binary *binary, spc_finder *finder, Dwarf_CFI **out)
-{
-    static const spc_index_type type = {SPC_INDEX_DEBUG_FRAME, sizeof(struct debug_frame),
-                                        build_debug_frame, destroy_debug_frame};
-    spc_binary *holder = binary;
-    if (!spc_binary_section(holder, ".debug_frame"))
-        SPC_TRY(spc_finder_debug_file_of(finder, binary, &holder));
-    if (!holder || !spc_binary_section(holder, ".debug_frame"))
-        return NULL;
-    void *index;
-    SPC_TRY(spc_cached_file_index(binary->file, &type, holder, &index));
-    *out = ((struct debug_frame *)index)->cfi;
-    return NULL;
-}
-
-spc_error *spc_binary_cfi(spc_binary *binary, spc_finder *finder, spc_cfi_section section,
-                          Dwarf_CFI **out)
-{
-    *out = NULL;
-    return spc_error_keep_fatal(section == SPC_CFI_EH_FRAME
-                                    ? load_eh_frame(binary, out)
-                                    : load_debug_frame(binary, finder, out));
 }

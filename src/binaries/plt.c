@@ -97,12 +97,17 @@ static bool is_plt(const spc_section *section)
            (spc_starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0);
 }
 
-bool spc_binary_is_plt(const spc_binary *binary, uint64_t address)
+bool spc_binary_is_plt_section(const spc_binary *binary, uint64_t address)
 {
     SPC_VEC_EACH (section, &binary->sections)
         if (address - section->address < section->size && is_plt(section))
             return architecture_of(binary) != NULL;
     return false;
+}
+
+bool spc_binary_is_plt(const spc_binary *binary, uint64_t address)
+{
+    return binary->machine == EM_PPC64 || spc_binary_is_plt_section(binary, address);
 }
 
 static spc_error *add_stub(struct builder *builder, uint64_t start, uint64_t size, uint64_t slot)

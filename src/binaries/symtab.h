@@ -43,7 +43,12 @@ typedef struct spc_plt_stub {
     uint64_t resolver;
 } spc_plt_stub;
 
+/* Whether an address is in a section of stubs. */
+bool spc_binary_is_plt_section(const spc_binary *binary, uint64_t address);
+
+/* Whether a stub may be at an address. POWER has its stubs among the functions. */
 bool spc_binary_is_plt(const spc_binary *binary, uint64_t address);
+
 spc_error *spc_binary_plt_stub(spc_binary *binary, uint64_t address, spc_plt_stub *stub);
 
 /* Reads an entry of a symbol table. */

@@ -1,42 +1,73 @@
-/* What the unwinder needs to know of an architecture. Registers go by their DWARF numbers. */
+/* What the unwinder needs to know of an architecture. Each has its table in arch/. */
 #ifndef SPC_UNWIND_ARCH_H
 #define SPC_UNWIND_ARCH_H
 
-#include "base/cursor.h"
+#include "binaries/binary.h"
+#include "unwind/machine.h"
 
-enum {
-    SPC_REGISTER_COUNT = 33,
-    SPC_NO_REGISTER = 0xff
-};
+struct spc_rule;
+struct spc_rule_draft;
+struct spc_chain_start;
 
-/* One frame's registers, and the copy of the stack that all frames share. */
-typedef struct spc_machine {
-    uint64_t registers[SPC_REGISTER_COUNT];
-    uint64_t known; /* A bit for each register. */
-    spc_cursor stack;
-    uint64_t stack_address;
-    unsigned word_size;
-    /* The last address that was wanted from outside the copy. */
-    bool has_missed;
-    uint64_t missed_address;
-} spc_machine;
+/* Of code without CFI: whether the frame pointer is its own, or still an outer function's. */
+typedef enum spc_frame_habit {
+    SPC_HABIT_UNKNOWN,
+    SPC_HABIT_OWN_FRAME,
+    SPC_HABIT_NO_FRAME
+} spc_frame_habit;
+
+typedef enum spc_frame_result {
+    SPC_FRAME_LEFT,   /* The machine is the caller's. */
+    SPC_FRAME_ABSENT, /* The register or word cannot be a frame's address. */
+    SPC_FRAME_BEYOND_COPY
+} spc_frame_result;
+
+/* The system call that a thread is in, when its pc is just after the instruction. */
+typedef struct spc_system_call {
+    uint64_t address; /* Of the instruction. */
+    uint64_t result;
+} spc_system_call;
 
 typedef struct spc_arch {
     unsigned elf_machine;
     unsigned word_size;
-    uint8_t pc, sp, fp;
+
+    /* DWARF's numbers below `plain_count` are ours too. `far_register` becomes `far_becomes`. */
+    uint8_t plain_count, far_register, far_becomes;
+    uint8_t pc, sp;
+    uint8_t fp;   /* Or SPC_NO_REGISTER where frames are chained through the stack pointer. */
     uint8_t link; /* Where a call leaves its return address, or SPC_NO_REGISTER for the stack. */
-    bool signs_return_addresses;
     /* For each bit of perf's register mask, the register or SPC_NO_REGISTER. */
     const uint8_t *from_perf;
     unsigned perf_count;
-    /* These step out of the vDSO's stubs without its CFI, which may be missing. Either may be NULL.
-     */
+
+    bool signs_return_addresses;
+    uint8_t mode_bits;   /* Of a return address: they choose an instruction set. */
+    uint8_t cfa_bias;    /* How far the CFA lies above the caller's stack pointer. */
+    uint8_t python_word; /* If not 0, the word of its frame that returns from a trampoline. */
+
+    /* Steps to the caller by frame pointer or back chain. `is_exact`: the link is still set. */
+    spc_frame_result (*leave_frame)(spc_machine *machine, bool is_exact);
+
+    /* The remaining hooks may be NULL. These two leave the vDSO's stubs without its file. */
     bool (*leave_signal_frame)(spc_machine *machine);
     bool (*leave_system_call)(spc_machine *machine);
+    bool (*find_system_call)(const spc_machine *machine, spc_system_call *call);
+
+    /* Judges a function without CFI by its code from the start up to the pc. */
+    spc_frame_habit (*read_habit)(const uint8_t *code, size_t size);
+    /* Changes a rule that was made from CFI. */
+    void (*amend_rule)(struct spc_rule *rule);
+    /* Makes a rule for code without CFI, or leaves the draft as it is. */
+    spc_error *(*make_rule)(spc_binary *binary, uint64_t file_offset, uint64_t address,
+                            struct spc_rule_draft *draft);
+    /* See spc_chain_mend(). */
+    void (*mend_chain)(const struct spc_rule *leaf, const spc_machine *machine,
+                       struct spc_chain_start *start);
 } spc_arch;
 
-extern const spc_arch spc_arch_x86_64, spc_arch_i386, spc_arch_aarch64;
+extern const spc_arch spc_arch_x86_64, spc_arch_i386, spc_arch_aarch64, spc_arch_arm,
+    spc_arch_riscv64, spc_arch_ppc64, spc_arch_s390x;
 
 /*
  * Chooses by the recording's uname and a sample's word size, or without a name by the registers
@@ -44,38 +75,31 @@ extern const spc_arch spc_arch_x86_64, spc_arch_i386, spc_arch_aarch64;
  */
 const spc_arch *spc_arch_find(const char *name, uint64_t register_mask, unsigned word_size);
 
+/* Returns NULL likewise. */
+const spc_arch *spc_arch_of_binary(const spc_binary *binary);
+
+/* Translates a DWARF register number. Returns SPC_NO_REGISTER for one that is not kept. */
+static inline unsigned spc_arch_register(const spc_arch *arch, uint64_t number)
+{
+    if (number < arch->plain_count)
+        return (unsigned)number;
+    return number == arch->far_register ? arch->far_becomes : SPC_NO_REGISTER;
+}
+
 /* Fills a machine from the registers of a sample, which are packed by the mask. */
 void spc_machine_load(spc_machine *machine, const spc_arch *arch, uint64_t register_mask,
                       spc_cursor registers, spc_cursor stack);
 
-static inline bool spc_machine_knows(const spc_machine *machine, unsigned number)
-{
-    return number < SPC_REGISTER_COUNT && (machine->known >> number & 1);
-}
+/*
+ * For leave_frame: follows a frame record, which is the caller's frame pointer and then the return
+ * address, at `offset` from the frame pointer. The caller's stack starts after it.
+ */
+spc_frame_result spc_leave_frame_record(spc_machine *machine, const spc_arch *arch, int offset);
 
-static inline void spc_machine_set(spc_machine *machine, unsigned number, uint64_t value)
-{
-    machine->registers[number] = value;
-    machine->known |= (uint64_t)1 << number;
-}
-
-static inline uint64_t spc_machine_wrap(const spc_machine *machine, uint64_t value)
-{
-    return machine->word_size == 8 ? value : (uint32_t)value;
-}
-
-/* Reads an integer from the stack copy. */
-__attribute__((always_inline)) static inline bool
-spc_machine_read(spc_machine *machine, uint64_t address, unsigned size, uint64_t *value)
-{
-    spc_cursor stack = machine->stack;
-    spc_cursor_bytes(&stack, address - machine->stack_address);
-    *value = size == 8 ? spc_cursor_u64(&stack) : spc_cursor_uint(&stack, size);
-    if (SPC_UNLIKELY(stack.overrun)) {
-        machine->has_missed = true;
-        machine->missed_address = address;
-    }
-    return !stack.overrun;
-}
+/*
+ * For leave_frame: follows a back chain. The stack pointer points at the caller's, and the return
+ * address is at `offset` from that.
+ */
+spc_frame_result spc_leave_back_chain(spc_machine *machine, const spc_arch *arch, unsigned offset);
 
 #endif

@@ -1,16 +1,18 @@
 #include "unwind/expression.h"
 
+#include "binaries/cfi.h"
+
 #include <dwarf.h>
 
 enum {
     MAX_DEPTH = 64,
-    MAX_STEPS = 1024,
-    BRANCH_SIZE = 3
+    MAX_STEPS = 1024
 };
 
 struct evaluation {
+    const spc_arch *arch;
     spc_machine *machine;
-    const uint64_t *cfa;
+    spc_cursor whole, rest; /* Of the expression. */
     uint64_t stack[MAX_DEPTH];
     unsigned depth;
     bool failed;
@@ -42,9 +44,11 @@ static int64_t as_signed(const struct evaluation *run, uint64_t value)
     return run->machine->word_size == 8 ? (int64_t)value : (int32_t)(uint32_t)value;
 }
 
-static void push_register(struct evaluation *run, uint64_t number, uint64_t offset)
+static void push_register(struct evaluation *run, uint64_t dwarf_number, bool has_offset)
 {
-    if (number < SPC_REGISTER_COUNT && spc_machine_knows(run->machine, (unsigned)number))
+    const unsigned number = spc_arch_register(run->arch, dwarf_number);
+    const uint64_t offset = has_offset ? (uint64_t)spc_cfi_read_signed(&run->rest) : 0;
+    if (spc_machine_knows(run->machine, number))
         push(run, run->machine->registers[number] + offset);
     else
         run->failed = true;
@@ -118,45 +122,63 @@ static void sink_top(struct evaluation *run, unsigned places)
     *target = top;
 }
 
-static void apply(struct evaluation *run, const Dwarf_Op *operation)
+/* DW_OP_const1u to DW_OP_const8s: the sizes double, and every second one is signed. */
+static void push_constant(struct evaluation *run, uint8_t atom)
+{
+    const unsigned index = atom - DW_OP_const1u, size = 1U << index / 2;
+    const uint64_t sign = index % 2 ? (uint64_t)1 << (8 * size - 1) : 0;
+    push(run, (spc_cursor_uint(&run->rest, size) ^ sign) - sign);
+}
+
+static void branch(struct evaluation *run, bool is_taken)
+{
+    const int16_t distance = (int16_t)spc_cursor_u16(&run->rest);
+    if (!is_taken || run->rest.overrun)
+        return;
+    const uint64_t target = (uint64_t)(run->rest.at - run->whole.at + distance);
+    run->rest = run->whole;
+    spc_cursor_bytes(&run->rest, target);
+}
+
+static void apply(struct evaluation *run, uint8_t atom)
 {
     uint64_t value;
-    switch (operation->atom) {
+    switch (atom) {
     case DW_OP_nop:
     case DW_OP_stack_value:
         break;
-    case DW_OP_call_frame_cfa:
-        run->failed |= !run->cfa;
-        push(run, run->cfa ? *run->cfa : 0);
+    case DW_OP_constu:
+        push(run, spc_cursor_varint(&run->rest));
+        break;
+    case DW_OP_consts:
+        push(run, (uint64_t)spc_cfi_read_signed(&run->rest));
         break;
     case DW_OP_regx:
-        push_register(run, operation->number, 0);
-        break;
     case DW_OP_bregx:
-        push_register(run, operation->number, operation->number2);
+        push_register(run, spc_cursor_varint(&run->rest), atom == DW_OP_bregx);
         break;
     case DW_OP_deref:
         dereference(run, run->machine->word_size);
         break;
     case DW_OP_deref_size:
-        dereference(run, operation->number);
+        dereference(run, spc_cursor_u8(&run->rest));
         break;
     case DW_OP_dup:
     case DW_OP_over:
-        push(run, peek(run, operation->atom == DW_OP_over));
+        push(run, peek(run, atom == DW_OP_over));
         break;
     case DW_OP_pick:
-        push(run, peek(run, operation->number));
+        push(run, peek(run, spc_cursor_u8(&run->rest)));
         break;
     case DW_OP_drop:
         pop(run);
         break;
     case DW_OP_swap:
     case DW_OP_rot:
-        sink_top(run, operation->atom == DW_OP_swap ? 1 : 2);
+        sink_top(run, atom == DW_OP_swap ? 1 : 2);
         break;
     case DW_OP_plus_uconst:
-        push(run, pop(run) + operation->number);
+        push(run, pop(run) + spc_cursor_varint(&run->rest));
         break;
     case DW_OP_not:
         push(run, ~pop(run));
@@ -164,60 +186,44 @@ static void apply(struct evaluation *run, const Dwarf_Op *operation)
     case DW_OP_neg:
     case DW_OP_abs:
         value = pop(run);
-        push(run, operation->atom == DW_OP_neg || as_signed(run, value) < 0 ? 0 - value : value);
+        push(run, atom == DW_OP_neg || as_signed(run, value) < 0 ? 0 - value : value);
+        break;
+    case DW_OP_skip:
+    case DW_OP_bra:
+        branch(run, atom == DW_OP_skip || pop(run));
         break;
     default:
         value = pop(run);
-        push(run, combine(run, operation->atom, pop(run), value));
+        push(run, combine(run, atom, pop(run), value));
     }
 }
 
-/* Returns the index that a branch leads to: an operation's, or the count for the end. */
-static size_t branch_target(struct evaluation *run, spc_expression expression, size_t from)
-{
-    const Dwarf_Op *operations = expression.operations;
-    uint64_t target =
-        operations[from].offset + BRANCH_SIZE + (uint64_t)(int16_t)operations[from].number;
-    uint64_t last_offset = 0;
-    for (size_t i = 0; i < expression.count; i++) {
-        /* libdw adds these two at the ends, with offsets that mean nothing. */
-        uint8_t atom = operations[i].atom;
-        if (atom == DW_OP_call_frame_cfa || atom == DW_OP_stack_value)
-            continue;
-        if (operations[i].offset == target)
-            return i;
-        last_offset = operations[i].offset;
-    }
-    run->failed |= (int64_t)target <= (int64_t)last_offset;
-    return expression.count;
-}
-
-bool spc_expression_evaluate(spc_expression expression, spc_machine *machine, const uint64_t *cfa,
-                             uint64_t *result)
+bool spc_expression_evaluate(spc_cursor expression, const spc_arch *arch, spc_machine *machine,
+                             const uint64_t *cfa, uint64_t *result)
 {
     struct evaluation run;
+    run.arch = arch;
     run.machine = machine;
-    run.cfa = cfa;
+    run.whole = run.rest = expression;
     run.depth = 0;
     run.failed = false;
-    for (size_t next = 0, steps = 0; next < expression.count && !run.failed; steps++) {
+    if (cfa)
+        push(&run, *cfa);
+    for (unsigned steps = 0; spc_cursor_left(&run.rest) && !run.failed; steps++) {
         if (steps == MAX_STEPS)
             return false;
-        const Dwarf_Op *operation = &expression.operations[next++];
-        uint8_t atom = operation->atom;
+        const uint8_t atom = spc_cursor_u8(&run.rest);
         if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31)
             push(&run, atom - DW_OP_lit0);
-        else if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
-            push(&run, operation->number);
+        else if (atom >= DW_OP_const1u && atom <= DW_OP_const8s)
+            push_constant(&run, atom);
         else if (atom >= DW_OP_reg0 && atom <= DW_OP_reg31)
-            push_register(&run, atom - DW_OP_reg0, 0);
+            push_register(&run, atom - DW_OP_reg0, false);
         else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
-            push_register(&run, atom - DW_OP_breg0, operation->number);
-        else if (atom != DW_OP_skip && atom != DW_OP_bra)
-            apply(&run, operation);
-        else if (atom == DW_OP_skip || pop(&run))
-            next = branch_target(&run, expression, next - 1);
+            push_register(&run, atom - DW_OP_breg0, true);
+        else
+            apply(&run, atom);
     }
     *result = peek(&run, 0);
-    return !run.failed;
+    return !run.failed && !run.rest.overrun;
 }

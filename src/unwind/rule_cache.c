@@ -1,178 +1,232 @@
-/* Finds a binary's rules: in the cache that is attached to it, or else in its CFI. */
-#include "unwind/rule.h"
-
+/*
+ * Finds a binary's rules, and remembers them by address without a lock.
+ *
+ * Inputs share binaries, but one input may find a debug file that another lacks. So a file's cache
+ * holds only what follows from that file alone, and a debug file has a cache of its own.
+ */
 #include "base/hash.h"
-#include "base/vec.h"
+#include "binaries/search.h"
 #include "binaries/symtab.h"
 #include "unwind/go.h"
-
-#include <errno.h>
+#include "unwind/rule_set.h"
 
 enum {
     /* The dynamic loader's entry code, which has no CFI, is shorter than this. */
     ENTRY_CODE_SIZE = 96,
-    LONGEST_PROLOGUE = 256
+    LONGEST_PROLOGUE = 256,
+    CODE_PER_BUCKET = 256,
+    FEWEST_BUCKETS = 64,
+    MOST_BUCKETS = 1 << 20
+};
+
+/* What a file says about one address. */
+struct answer {
+    struct answer *next;
+    uint64_t address;
+    const spc_rule *rule;
+    bool is_final; /* No debug file can have a better rule. */
 };
 
 struct rule_cache {
-    spc_map by_offset;
-    spc_map by_content;
-    SPC_VEC(const spc_rule *) rules;
-    spc_arena arena;
+    spc_rule_set rules;
+    _Atomic(struct answer *) *buckets;
+    size_t bucket_count;
 };
 
-static void destroy_cache(void *data)
+static spc_error *build_cache(void *index, void *context, size_t *size)
 {
-    struct rule_cache *cache = data;
-    spc_map_free(&cache->by_offset);
-    spc_map_free(&cache->by_content);
-    SPC_VEC_FREE(&cache->rules);
-    spc_arena_free(&cache->arena);
+    struct rule_cache *cache = index;
+    const spc_binary *binary = context;
+    const uint64_t code_size = binary->code_end ? binary->code_end - binary->code_start
+                                                : (uint64_t)binary->file->status.st_size;
+    size_t count = FEWEST_BUCKETS;
+    while (count < MOST_BUCKETS && count < code_size / CODE_PER_BUCKET)
+        count *= 2;
+    if (!(cache->buckets = calloc(count, sizeof *cache->buckets)))
+        return spc_no_memory();
+    cache->bucket_count = count;
+    *size = sizeof *cache + count * sizeof *cache->buckets;
+    return NULL;
+}
+
+static void destroy_cache(void *index)
+{
+    struct rule_cache *cache = index;
+    for (size_t i = 0; i < cache->bucket_count; i++) {
+        for (struct answer *answer = cache->buckets[i], *next; answer; answer = next) {
+            next = answer->next;
+            free(answer);
+        }
+    }
+    free(cache->buckets);
+    spc_rule_set_free(&cache->rules);
     free(cache);
 }
 
-static const spc_arch *arch_of(const spc_binary *binary)
+/* A place in a file, and the rule that is being made for it. */
+struct question {
+    spc_binary *binary;
+    const spc_arch *arch;
+    uint64_t file_offset, address;
+    spc_rule_draft draft;
+    bool is_final;
+};
+
+static spc_error *ask_cfi(struct question *question, spc_cfi_section section)
 {
-    const spc_arch *const known[] = {&spc_arch_x86_64, &spc_arch_i386, &spc_arch_aarch64};
-    for (size_t i = 0; i < SPC_COUNT(known); i++)
-        if (known[i]->elf_machine == spc_binary_machine(binary))
-            return known[i];
+    const spc_cfi *cfi;
+    spc_fde fde;
+    SPC_TRY(spc_binary_cfi(question->binary, section, &cfi));
+    question->is_final = spc_cfi_find(cfi, question->address, &fde);
+    if (question->is_final)
+        spc_draft_from_cfi(&question->draft, question->arch, cfi, &fde, question->address);
     return NULL;
 }
 
-/* Gives NULL when the section has no row. libdw tells that from a failed allocation by errno. */
-static spc_error *find_row(spc_binary *binary, spc_finder *finder, spc_cfi_section section,
-                           uint64_t address, Dwarf_Frame **row)
+static spc_error *ask_eh_frame(struct question *question)
 {
-    Dwarf_CFI *cfi;
-    SPC_TRY(spc_binary_cfi(binary, finder, section, &cfi));
-    errno = 0;
-    if (cfi && dwarf_cfi_addrframe(cfi, address, row) == 0)
-        return NULL;
-    *row = NULL;
-    return errno == ENOMEM ? spc_no_memory() : NULL;
+    return ask_cfi(question, SPC_CFI_EH_FRAME);
 }
 
-/* Looks for `mov %rsp, %rbp`, in either encoding, in the code that precedes an offset. */
-static spc_error *find_x86_64_habit(const spc_binary *binary, uint64_t file_offset,
-                                    uint64_t into_function, uint8_t *habit)
+static spc_error *ask_debug_frame(struct question *question)
+{
+    SPC_TRY(ask_cfi(question, SPC_CFI_DEBUG_FRAME));
+    return question->is_final
+               ? spc_go_amend_rule(question->binary, question->address, &question->draft.rule)
+               : NULL;
+}
+
+static spc_error *ask_plt(struct question *question)
+{
+    spc_plt_stub stub = {0};
+    question->is_final = spc_binary_is_plt_section(question->binary, question->address);
+    if (!question->is_final && spc_binary_is_plt(question->binary, question->address))
+        SPC_TRY(
+            spc_error_keep_fatal(spc_binary_plt_stub(question->binary, question->address, &stub)));
+    question->is_final |= stub.size != 0;
+    if (question->is_final)
+        question->draft.rule.kind = SPC_RULE_STUB;
+    return NULL;
+}
+
+static spc_error *ask_go_table(struct question *question)
+{
+    SPC_TRY(
+        spc_go_make_rule(question->binary, question->arch, question->address, &question->draft));
+    question->is_final = question->draft.rule.kind != SPC_RULE_NO_INFO;
+    return NULL;
+}
+
+static spc_error *read_habit(struct question *question, uint64_t into_function)
 {
     uint8_t code[LONGEST_PROLOGUE];
-    size_t size = (size_t)SPC_MIN(into_function, sizeof code);
-    SPC_TRY(spc_cached_file_read(binary->file, file_offset - into_function, code, size));
-    *habit = memmem(code, size, "\x48\x89\xe5", 3) || memmem(code, size, "\x48\x8b\xec", 3)
-                 ? SPC_HABIT_OWN_FRAME
-                 : SPC_HABIT_NO_FRAME;
+    const size_t size = (size_t)SPC_MIN(into_function, sizeof code);
+    SPC_TRY(spc_cached_file_read(question->binary->file, question->file_offset - into_function,
+                                 code, size));
+    question->draft.rule.habit = (uint8_t)question->arch->read_habit(code, size);
     return NULL;
 }
 
-static spc_error *describe_bare_code(spc_binary *binary, uint64_t file_offset, uint64_t address,
-                                     spc_rule *rule)
+static spc_error *ask_code(struct question *question)
 {
+    spc_binary *binary = question->binary;
+    const spc_arch *arch = question->arch;
+    const uint64_t address = question->address, entry = binary->entry & ~(uint64_t)arch->mode_bits;
     const spc_symtab *table = NULL;
     SPC_TRY(spc_error_keep_fatal(spc_binary_symbols(binary, &table)));
     const spc_span *function = table ? spc_spans_find(&table->symbols, address) : NULL;
     const bool is_sized = function && !(function->value & SPC_SYMBOL_UNSIZED);
-    const uint64_t entry = spc_binary_entry(binary);
+    if (arch->make_rule) {
+        SPC_TRY(spc_error_keep_fatal(
+            arch->make_rule(binary, question->file_offset, address, &question->draft)));
+        /* glibc's .debug_frame describes its signal trampolines as ordinary functions. */
+        question->is_final = question->draft.rule.is_signal_frame;
+        if (spc_rule_is_from_table(&question->draft.rule))
+            return NULL;
+    }
     if (entry && address - entry < ENTRY_CODE_SIZE && !(is_sized && function->start > entry)) {
-        rule->kind = SPC_RULE_OUTERMOST;
+        question->draft.rule.kind = SPC_RULE_OUTERMOST;
         return NULL;
     }
     /* Among only the exported symbols, one without a size may have swallowed other functions. */
-    if (spc_binary_machine(binary) != EM_X86_64 || !(is_sized || (function && table->is_complete)))
+    if (!arch->read_habit || !(is_sized || (function && table->is_complete)))
         return NULL;
-    return spc_error_keep_fatal(
-        find_x86_64_habit(binary, file_offset, address - function->start, &rule->habit));
+    return spc_error_keep_fatal(read_habit(question, address - function->start));
 }
 
-static spc_error *make_rule(spc_binary *binary, spc_finder *finder, uint64_t file_offset,
-                            spc_arena *arena, spc_rule_draft *draft)
-{
-    spc_rule *rule = &draft->rule;
-    const spc_arch *arch = arch_of(binary);
-    uint64_t address;
-    *rule = (spc_rule){.kind = SPC_RULE_NO_INFO, .saves = draft->saves};
-    if (!arch || !spc_binary_address(binary, file_offset, &address))
-        return NULL;
-    Dwarf_Frame *row;
-    SPC_TRY(find_row(binary, finder, SPC_CFI_EH_FRAME, address, &row));
-    if (!row && spc_binary_is_plt(binary, address)) {
-        rule->kind = SPC_RULE_STUB;
-        return NULL;
-    }
-    bool is_debug_frame = !row;
-    if (is_debug_frame)
-        SPC_TRY(find_row(binary, finder, SPC_CFI_DEBUG_FRAME, address, &row));
-    if (!row)
-        return describe_bare_code(binary, file_offset, address, rule);
-    spc_error *error = spc_rule_compile(row, arch, arena, draft);
-    free(row);
-    return error || !is_debug_frame ? error : spc_go_amend_rule(binary, address, rule);
-}
+/* The sources of rules, best first, ended by NULL. */
+typedef spc_error *source(struct question *question);
 
-/* All of a rule but its saves and expressions, in 64 bits. */
-static uint64_t shape_of(const spc_rule *rule)
-{
-    unsigned flags = rule->saves_return_address | (unsigned)rule->is_signal_frame << 1 |
-                     (unsigned)rule->ends_at_zero << 2 | (unsigned)rule->habit << 3;
-    uint32_t bytes = (uint32_t)(rule->kind << 5 | flags) << 24 |
-                     (uint32_t)rule->cfa_register << 16 | (uint32_t)rule->return_column << 8 |
-                     rule->save_count;
-    return spc_pair(bytes, (uint32_t)rule->cfa_offset);
-}
+static source *const sources_in_binary[] = {ask_eh_frame,    ask_go_table, ask_plt,
+                                            ask_debug_frame, ask_code,     NULL};
+static source *const sources_in_debug_file[] = {ask_debug_frame, NULL};
 
-/* Thousands of addresses share a few hundred rules, which then stay in the processor's cache. */
-static spc_error *intern_rule(struct rule_cache *cache, const spc_rule *rule, uint32_t *index)
+static spc_error *work_out(struct question *question, source *const *sources,
+                           struct rule_cache *cache, struct answer **out)
 {
-    const size_t size = rule->save_count * sizeof *rule->saves;
-    spc_map_probe probe =
-        spc_map_probe_for(spc_hash_combine(spc_hash_bytes(rule->saves, size), shape_of(rule)));
-    while (!rule->expressions && (*index = spc_map_next(&cache->by_content, &probe)) != SPC_NONE) {
-        const spc_rule *known = cache->rules.items[*index];
-        if (shape_of(known) == shape_of(rule) && memcmp(known->saves, rule->saves, size) == 0)
-            return NULL;
-    }
-    spc_rule *copy = spc_arena_alloc(&cache->arena, 1, sizeof *copy + size);
-    if (!copy)
+    question->arch = spc_arch_of_binary(question->binary);
+    question->is_final = !question->arch;
+    spc_draft_init(&question->draft, SPC_RULE_NO_INFO);
+    for (; *sources && !question->is_final; sources++)
+        SPC_TRY((*sources)(question));
+    question->draft.rule.binary = question->binary;
+    const spc_rule *rule;
+    size_t size = sizeof **out;
+    SPC_TRY(spc_rule_set_add(&cache->rules, &question->draft.rule, &rule, &size));
+    if (!(*out = malloc(sizeof **out)))
         return spc_no_memory();
-    *copy = *rule;
-    copy->saves = memcpy(copy + 1, rule->saves, size);
-    *index = (uint32_t)cache->rules.count;
-    SPC_TRY(SPC_VEC_PUSH(&cache->rules, copy));
-    return rule->expressions ? NULL : spc_map_add(&cache->by_content, probe.key, *index);
+    **out = (struct answer){NULL, question->address, rule, question->is_final};
+    spc_cached_file_charge(question->binary->file, SPC_INDEX_UNWIND_RULES, size);
+    return NULL;
 }
 
-static spc_error *find_locked(spc_binary *binary, spc_finder *finder, uint64_t file_offset,
-                              const spc_rule **out)
+/* Threads that ask the same new question at once all work it out, and get equal answers. */
+static spc_error *ask(struct question *question, source *const *sources, const struct answer **out)
 {
-    spc_attachment *attachment = spc_binary_unwind_rules(binary);
-    if (!attachment->data)
-        *attachment = (spc_attachment){calloc(1, sizeof(struct rule_cache)), NULL, 0};
-    struct rule_cache *cache = attachment->data;
-    if (!cache)
-        return spc_no_memory();
-    attachment->destroy = destroy_cache;
-    uint32_t index = spc_map_get(&cache->by_offset, file_offset);
-    if (index != SPC_NONE) {
-        *out = cache->rules.items[index];
-        return NULL;
+    static const spc_index_type type = {SPC_INDEX_UNWIND_RULES, sizeof(struct rule_cache),
+                                        build_cache, destroy_cache};
+    void *index;
+    SPC_TRY(spc_cached_file_index(question->binary->file, &type, question->binary, &index));
+    struct rule_cache *cache = index;
+    /* A file may be one module's debug file and another's binary. */
+    const size_t hash =
+        (size_t)spc_hash_u64(question->address) * 2 + (sources == sources_in_binary);
+    _Atomic(struct answer *) *bucket = &cache->buckets[hash & (cache->bucket_count - 1)];
+    struct answer *first = atomic_load(bucket), *answer = first;
+    while (answer && answer->address != question->address)
+        answer = answer->next;
+    if (!answer) {
+        SPC_TRY(work_out(question, sources, cache, &answer));
+        do
+            answer->next = first;
+        while (!atomic_compare_exchange_weak(bucket, &first, answer));
     }
-    spc_rule_draft draft;
-    SPC_TRY(make_rule(binary, finder, file_offset, &cache->arena, &draft));
-    draft.rule.binary = binary;
-    SPC_TRY(intern_rule(cache, &draft.rule, &index));
-    SPC_TRY(spc_map_add(&cache->by_offset, file_offset, index));
-    attachment->size = cache->arena.total + cache->rules.capacity * sizeof *cache->rules.items +
-                       cache->by_offset.mask * sizeof *cache->by_offset.slots;
-    *out = cache->rules.items[index];
+    *out = answer;
     return NULL;
 }
 
 spc_error *spc_rule_find(spc_binary *binary, spc_finder *finder, uint64_t file_offset,
                          const spc_rule **out)
 {
-    spc_binary_lock(binary);
-    spc_error *error = find_locked(binary, finder, file_offset, out);
-    spc_binary_unlock(binary);
-    return error;
+    static const spc_rule outside_segments = {.kind = SPC_RULE_NO_INFO};
+    struct question question;
+    const struct answer *answer;
+    question.binary = binary;
+    question.file_offset = file_offset;
+    *out = &outside_segments;
+    if (!spc_binary_address(binary, file_offset, &question.address))
+        return NULL;
+    SPC_TRY(ask(&question, sources_in_binary, &answer));
+    *out = answer->rule;
+    if (answer->is_final)
+        return NULL;
+
+    question.binary = NULL;
+    SPC_TRY(spc_error_keep_fatal(spc_finder_debug_file_of(finder, binary, &question.binary)));
+    if (!question.binary || question.binary == binary)
+        return NULL;
+    SPC_TRY(ask(&question, sources_in_debug_file, &answer));
+    if (answer->is_final)
+        *out = answer->rule;
+    return NULL;
 }

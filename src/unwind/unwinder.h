@@ -1,4 +1,4 @@
-/* Walks a copy of a user stack. It allocates nothing, and never calls libdw. */
+/* Walks a copy of a user stack. It allocates nothing, and takes no lock. */
 #ifndef SPC_UNWIND_UNWINDER_H
 #define SPC_UNWIND_UNWINDER_H
 
@@ -67,13 +67,6 @@ static inline spc_error *spc_unwind_stack(spc_unwinder *unwinder, bool copy_is_f
     unwinder->trace = NULL;
     unwinder->precise_ip = 0;
     return spc_unwind_walk(unwinder, copy_is_full);
-}
-
-/* Whether the return address is still in the link register, and so in no frame record. */
-static inline bool spc_rule_keeps_link(const spc_rule *rule)
-{
-    return (rule->kind == SPC_RULE_GENERAL && !rule->saves_return_address) ||
-           rule->kind == SPC_RULE_STUB;
 }
 
 #endif

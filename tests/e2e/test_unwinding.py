@@ -221,7 +221,7 @@ class RealPrograms(Case):
         self.assertGreater(len(switched), 20)
         ends = {(sample.stack[0], sample.stack[1].removesuffix(".abi0"), sample.unwind)
                 for sample in switched}
-        self.assertEqual(ends, {("[truncated]", "runtime.systemstack", "bad_unwind_info")})
+        self.assertEqual(ends, {("[truncated]", "runtime.systemstack", "stack_switch")})
 
 
 @only_x86_64

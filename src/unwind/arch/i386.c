@@ -27,32 +27,23 @@ enum {
 
 static const uint8_t from_perf[] = {AX, BX, CX, DX, SI, DI, BP, SP, IP};
 
-static bool holds(spc_machine *machine, uint64_t address, uint64_t expected)
+static spc_frame_result leave_frame(spc_machine *machine, bool is_exact)
 {
-    uint64_t value;
-    return spc_machine_read(machine, address, 4, &value) && value == expected;
-}
-
-static bool restore(spc_machine *machine, unsigned number, uint64_t address)
-{
-    uint64_t value;
-    if (!spc_machine_read(machine, address, 4, &value))
-        return false;
-    spc_machine_set(machine, number, value);
-    return true;
+    (void)is_exact;
+    return spc_leave_frame_record(machine, &spc_arch_i386, 0);
 }
 
 static bool leave_signal_frame(spc_machine *machine)
 {
     static const uint8_t saved[] = {DI, SI, BP, SP, BX, DX, CX, AX};
     uint64_t sp = machine->registers[SP];
-    bool is_realtime = holds(machine, sp + 4, sp + REALTIME_INFO) &&
-                       holds(machine, sp + 8, sp + REALTIME_UCONTEXT);
+    bool is_realtime = spc_machine_holds(machine, sp + 4, sp + REALTIME_INFO) &&
+                       spc_machine_holds(machine, sp + 8, sp + REALTIME_UCONTEXT);
     uint64_t context = sp + (is_realtime ? REALTIME_CONTEXT : PLAIN_CONTEXT);
     for (unsigned i = 0; i < sizeof saved; i++)
-        if (!restore(machine, saved[i], context + CONTEXT_DI + 4 * i))
+        if (!spc_machine_restore(machine, saved[i], 1, context + CONTEXT_DI + 4 * i))
             return false;
-    return restore(machine, IP, context + CONTEXT_IP);
+    return spc_machine_restore(machine, IP, 1, context + CONTEXT_IP);
 }
 
 /* __kernel_vsyscall pushes three registers, which the kernel's copy of them must equal. */
@@ -62,21 +53,23 @@ static bool leave_system_call(spc_machine *machine)
     uint64_t sp = machine->registers[SP];
     for (unsigned i = 0; i < sizeof pushed; i++, sp += 4)
         if (!spc_machine_knows(machine, pushed[i]) ||
-            !holds(machine, sp, machine->registers[pushed[i]]))
+            !spc_machine_holds(machine, sp, machine->registers[pushed[i]]))
             return false;
     machine->registers[SP] = sp + 4;
-    return restore(machine, IP, sp);
+    return spc_machine_restore(machine, IP, 1, sp);
 }
 
 const spc_arch spc_arch_i386 = {
     .elf_machine = EM_386,
     .word_size = 4,
+    .plain_count = IP + 1,
     .pc = IP,
     .sp = SP,
     .fp = BP,
     .link = SPC_NO_REGISTER,
     .from_perf = from_perf,
     .perf_count = sizeof from_perf,
+    .leave_frame = leave_frame,
     .leave_signal_frame = leave_signal_frame,
     .leave_system_call = leave_system_call,
 };
