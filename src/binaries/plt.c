@@ -29,6 +29,8 @@ struct architecture {
     stub_decoder *decode;
     uint32_t alignment, largest_stub;
     uint32_t indirect_relocation;
+    /* Where stubs lie among the functions, the four bytes that end one. Otherwise NULL. */
+    const char *last_instruction;
 };
 
 static bool skip(spc_cursor *code, const char *opcode, size_t operand_size)
@@ -78,12 +80,78 @@ static bool decode_aarch64(const spc_binary *binary, spc_cursor code, uint64_t a
     return true;
 }
 
+static bool decode_arm(const spc_binary *binary, spc_cursor code, uint64_t address, uint64_t *slot)
+{
+    (void)binary;
+    if (skip(&code, "\x78\x47", 2)) /* Thumb callers enter through "bx pc". */
+        address += 4;
+    *slot = address + 8;
+    uint32_t word = spc_cursor_u32(&code);
+    if ((word & 0xfffff000) != 0xe28fc000) /* add ip, pc, CONSTANT */
+        return false;
+    do {
+        const uint32_t value = word & 0xff, rotation = 2 * (word >> 8 & 15);
+        *slot += value >> rotation | value << (32 - rotation) % 32;
+        word = spc_cursor_u32(&code);
+    } while ((word & 0xfffff000) == 0xe28cc000); /* add ip, ip, CONSTANT */
+    *slot = (uint32_t)(*slot + (word & 0xfff));
+    return (word & 0xfffff000) == 0xe5bcf000; /* ldr pc, [ip, OFFSET]! */
+}
+
+static bool decode_riscv(const spc_binary *binary, spc_cursor code, uint64_t address,
+                         uint64_t *slot)
+{
+    (void)binary;
+    const uint32_t auipc = spc_cursor_u32(&code), load = spc_cursor_u32(&code);
+    const uint64_t low = (load >> 20 ^ 0x800) - (uint64_t)0x800;
+    *slot = address + (uint64_t)(int32_t)(auipc & 0xfffff000) + low;
+    /* auipc t3, HIGH; ld t3, LOW(t3) */
+    return (auipc & 0xfff) == 0xe17 && (load & 0xfffff) == 0xe3e03;
+}
+
+static bool decode_ppc64(const spc_binary *binary, spc_cursor code, uint64_t address,
+                         uint64_t *slot)
+{
+    const uint64_t toc_bias = 0x8000;
+    uint64_t high = 0;
+    uint32_t word = spc_cursor_u32(&code), load = 0xe9820000; /* ld r12, LOW(r2) */
+    (void)address;
+    if (word == 0xf8410018) /* std r2, 24(r1) */
+        word = spc_cursor_u32(&code);
+    if (word >> 16 == 0x3d82) { /* addis r12, r2, HIGH */
+        high = (uint64_t)(int16_t)word << 16;
+        load = 0xe98c0000; /* ld r12, LOW(r12) */
+        word = spc_cursor_u32(&code);
+    }
+    /* mtctr r12; bctr */
+    if ((word & 0xffff0003) != load || spc_cursor_u64(&code) != 0x4e8004207d8903a6)
+        return false;
+    const spc_section *got = spc_binary_section(binary, ".got");
+    *slot = (got ? got->address : 0) + toc_bias + high + (uint64_t)(int16_t)word;
+    return got != NULL;
+}
+
+static bool decode_s390x(const spc_binary *binary, spc_cursor code, uint64_t address,
+                         uint64_t *slot)
+{
+    (void)binary;
+    code = spc_cursor_make(code.at, spc_cursor_left(&code), true);
+    const uint16_t larl = spc_cursor_u16(&code);
+    *slot = address + 2 * (uint64_t)(int32_t)spc_cursor_u32(&code);
+    /* larl %r1, SLOT; lg %r1, 0(%r1) */
+    return larl == 0xc010 && spc_cursor_u32(&code) == 0xe3101000;
+}
+
 static const struct architecture *architecture_of(const spc_binary *binary)
 {
     static const struct architecture known[] = {
         {EM_X86_64, decode_x86, 8, 16, R_X86_64_IRELATIVE},
         {EM_386, decode_x86, 8, 16, R_386_IRELATIVE},
         {EM_AARCH64, decode_aarch64, 8, 24, R_AARCH64_IRELATIVE},
+        {EM_ARM, decode_arm, 4, 20, R_ARM_IRELATIVE},
+        {EM_RISCV, decode_riscv, 16, 16, R_RISCV_IRELATIVE},
+        {EM_PPC64, decode_ppc64, 4, 20, R_PPC64_IRELATIVE, "\x20\x04\x80\x4e"},
+        {EM_S390, decode_s390x, 32, 32, R_390_IRELATIVE},
     };
     for (size_t i = 0; i < SPC_COUNT(known); i++)
         if (known[i].machine == binary->machine)
@@ -107,7 +175,9 @@ bool spc_binary_is_plt_section(const spc_binary *binary, uint64_t address)
 
 bool spc_binary_is_plt(const spc_binary *binary, uint64_t address)
 {
-    return binary->machine == EM_PPC64 || spc_binary_is_plt_section(binary, address);
+    const struct architecture *architecture = architecture_of(binary);
+    return architecture &&
+           (architecture->last_instruction || spc_binary_is_plt_section(binary, address));
 }
 
 static spc_error *add_stub(struct builder *builder, uint64_t start, uint64_t size, uint64_t slot)
@@ -135,8 +205,16 @@ static spc_error *find_stubs(struct builder *builder, const spc_section *section
         size_t size = SPC_MIN(builder->bytes.size - at, architecture->largest_stub);
         uint64_t address = section->address + at, slot;
         spc_cursor code = spc_cursor_make(builder->bytes.data + at, size, false);
-        if (architecture->decode(builder->binary, code, address, &slot))
-            SPC_TRY(add_stub(builder, address, size, slot));
+        if (!architecture->decode(builder->binary, code, address, &slot))
+            continue;
+        const uint8_t *last = architecture->last_instruction
+                                  ? memmem(code.at, size, architecture->last_instruction, 4)
+                                  : NULL;
+        if (last) {
+            size = (size_t)(last - code.at) + 4;
+            at += size - architecture->alignment;
+        }
+        SPC_TRY(add_stub(builder, address, size, slot));
     }
     return NULL;
 }
@@ -208,7 +286,8 @@ static spc_error *read_plt(struct builder *builder)
         SPC_TRY(spc_section_read(binary, &binary->sections.items[symbols->link], &builder->names));
     }
     SPC_VEC_EACH (section, &binary->sections)
-        if (is_plt(section))
+        if (is_plt(section) || (architecture_of(binary)->last_instruction &&
+                                spc_section_is_code(section) && section->type == SHT_PROGBITS))
             SPC_TRY(find_stubs(builder, section));
     SPC_VEC_EACH (section, &binary->sections)
         if ((section->type == SHT_RELA || section->type == SHT_REL) && (section->flags & SHF_ALLOC))

@@ -41,11 +41,12 @@ static const spc_section *code_section_of(const spc_binary *binary, const GElf_S
     return binary->type != ET_REL || strcmp(section->name, ".text") == 0 ? section : NULL;
 }
 
-static GElf_Sym read_symbol(const spc_binary *binary, spc_cursor *entries)
+static GElf_Sym read_symbol(const spc_binary *binary, spc_cursor *entries, bool *is_thumb)
 {
     GElf_Sym symbol = spc_read_elf_symbol(binary, entries);
-    if (binary->machine == EM_ARM && GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE)
-        symbol.st_value &= ~(uint64_t)1; /* The mark of Thumb code. */
+    *is_thumb = binary->machine == EM_ARM && GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE &&
+                (symbol.st_value & 1);
+    symbol.st_value -= *is_thumb;
     return symbol;
 }
 
@@ -55,12 +56,15 @@ static spc_error *add_symbols(spc_symtab *table, const spc_binary *binary, spc_c
 {
     size_t name_limit = SPC_MIN(table->names.size, SPC_SYMBOL_NAME_MASK);
     while (spc_cursor_left(&entries)) {
-        GElf_Sym symbol = read_symbol(binary, &entries);
+        bool is_thumb;
+        GElf_Sym symbol = read_symbol(binary, &entries, &is_thumb);
         const spc_section *section = code_section_of(binary, &symbol);
         uint64_t name = (uint64_t)first_name + symbol.st_name;
         if (!section || entries.overrun || !symbol.st_name || name >= name_limit)
             continue;
         spc_span span = spc_span_make(symbol.st_value, symbol.st_size, (uint32_t)name);
+        if (binary->machine == EM_ARM && span.size && GELF_ST_TYPE(symbol.st_info) != STT_NOTYPE)
+            SPC_TRY(SPC_VEC_PUSH(&table->arm_modes, (spc_span){span.start, span.size, is_thumb}));
         if (!span.size) {
             if (spc_is_assembler_label(spc_symtab_name(table, &span)))
                 continue;
@@ -124,7 +128,8 @@ static bool has_more(const spc_symtab *table, const spc_binary *binary, spc_curs
 {
     const spc_spans *known = &table->symbols;
     while (spc_cursor_left(&entries)) {
-        GElf_Sym symbol = read_symbol(binary, &entries);
+        bool is_thumb;
+        GElf_Sym symbol = read_symbol(binary, &entries, &is_thumb);
         if (!code_section_of(binary, &symbol))
             continue;
         size_t rank = spc_spans_rank(known->items, known->count, symbol.st_value);
@@ -171,8 +176,9 @@ static spc_error *build_symtab(void *index, void *binary, size_t *size)
     spc_error *error = add_section(table, binary, SHT_DYNSYM);
     SPC_TRY(table->symbols.count ? spc_error_keep_fatal(error) : error);
     SPC_TRY(thin_out(table));
-    *size =
-        spc_spans_memory(&table->symbols) + spc_spans_memory(&table->aliases) + table->names.size;
+    SPC_TRY(spc_spans_sort(&table->arm_modes));
+    *size = spc_spans_memory(&table->arm_modes) + spc_spans_memory(&table->symbols) +
+            spc_spans_memory(&table->aliases) + table->names.size;
     return NULL;
 }
 
@@ -181,6 +187,7 @@ static void destroy_symtab(void *index)
     spc_symtab *table = index;
     SPC_VEC_FREE(&table->symbols);
     SPC_VEC_FREE(&table->aliases);
+    SPC_VEC_FREE(&table->arm_modes);
     spc_buffer_free(&table->names);
     free(table);
 }

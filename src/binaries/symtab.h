@@ -12,8 +12,9 @@
 #define SPC_SYMBOL_NAME_MASK 0x1fffffffU
 
 typedef struct spc_symtab {
-    spc_spans symbols; /* One for each address. */
-    spc_spans aliases; /* The others that have a size, sorted. */
+    spc_spans symbols;   /* One for each address. */
+    spc_spans aliases;   /* The others that have a size, sorted. */
+    spc_spans arm_modes; /* On 32-bit Arm, the functions again; a value is 1 for Thumb code. */
     spc_buffer names;
     bool is_complete; /* It has local functions too. */
 } spc_symtab;

@@ -3,10 +3,17 @@ libinternal_la_SOURCES += \
 	src/unwind/arch.h \
 	src/unwind/arch/aarch64.c \
 	src/unwind/arch/arm.c \
+	src/unwind/arch/arm/arm.h \
+	src/unwind/arch/arm/decode.c \
+	src/unwind/arch/arm/exidx.c \
+	src/unwind/arch/arm/file.c \
+	src/unwind/arch/arm/follow.c \
+	src/unwind/arch/arm/state.c \
 	src/unwind/arch/i386.c \
 	src/unwind/arch/ppc64.c \
 	src/unwind/arch/riscv64.c \
 	src/unwind/arch/s390x.c \
+	src/unwind/arch/x86.c \
 	src/unwind/arch/x86_64.c \
 	src/unwind/cfi_row.c \
 	src/unwind/chain.h \
@@ -16,6 +23,7 @@ libinternal_la_SOURCES += \
 	src/unwind/go.h \
 	src/unwind/guess.c \
 	src/unwind/machine.h \
+	src/unwind/precise.c \
 	src/unwind/rule.c \
 	src/unwind/rule.h \
 	src/unwind/rule_cache.c \

@@ -28,6 +28,19 @@ typedef struct spc_system_call {
     uint64_t result;
 } spc_system_call;
 
+/* What an instruction does to the stack, which a precise sample's registers already show. */
+typedef enum spc_effect_kind {
+    SPC_EFFECT_NONE,
+    SPC_EFFECT_FRAME, /* It may change the frame, and goes on with the next instruction. */
+    SPC_EFFECT_CALL,
+    SPC_EFFECT_RETURN
+} spc_effect_kind;
+
+typedef struct spc_effect {
+    uint8_t kind;
+    uint8_t size; /* Of the instruction. */
+} spc_effect;
+
 typedef struct spc_arch {
     unsigned elf_machine;
     unsigned word_size;
@@ -42,9 +55,10 @@ typedef struct spc_arch {
     unsigned perf_count;
 
     bool signs_return_addresses;
-    uint8_t mode_bits;   /* Of a return address: they choose an instruction set. */
-    uint8_t cfa_bias;    /* How far the CFA lies above the caller's stack pointer. */
-    uint8_t python_word; /* If not 0, the word of its frame that returns from a trampoline. */
+    bool has_link_in_chains; /* The kernel's call chains list the link register, stale or not. */
+    uint8_t mode_bits;       /* Of a return address: they choose an instruction set. */
+    uint8_t cfa_bias;        /* How far the CFA lies above the caller's stack pointer. */
+    uint8_t python_word;     /* If not 0, the word of its frame that returns from a trampoline. */
 
     /* Steps to the caller by frame pointer or back chain. `is_exact`: the link is still set. */
     spc_frame_result (*leave_frame)(spc_machine *machine, bool is_exact);
@@ -56,13 +70,18 @@ typedef struct spc_arch {
 
     /* Judges a function without CFI by its code from the start up to the pc. */
     spc_frame_habit (*read_habit)(const uint8_t *code, size_t size);
+    /* For processors whose precise samples pair an address with the registers from after it. */
+    spc_effect (*read_effect)(spc_cursor code);
     /* Changes a rule that was made from CFI. */
     void (*amend_rule)(struct spc_rule *rule);
     /* Makes a rule for code without CFI, or leaves the draft as it is. */
     spc_error *(*make_rule)(spc_binary *binary, uint64_t file_offset, uint64_t address,
                             struct spc_rule_draft *draft);
-    /* See spc_chain_mend(). */
-    void (*mend_chain)(const struct spc_rule *leaf, const spc_machine *machine,
+    /*
+     * Mends a chain that the kernel walked. `leaf` is the sampled address's rule, or NULL if that
+     * is not known, as in the kernel. `machine` has the sample's registers, if any.
+     */
+    void (*mend_chain)(const struct spc_rule *leaf, const spc_machine *machine, uint64_t code_mask,
                        struct spc_chain_start *start);
 } spc_arch;
 
@@ -89,6 +108,9 @@ static inline unsigned spc_arch_register(const spc_arch *arch, uint64_t number)
 /* Fills a machine from the registers of a sample, which are packed by the mask. */
 void spc_machine_load(spc_machine *machine, const spc_arch *arch, uint64_t register_mask,
                       spc_cursor registers, spc_cursor stack);
+
+/* The read_effect of both x86 architectures. */
+spc_effect spc_x86_read_effect(spc_cursor code, bool has_rex);
 
 /*
  * For leave_frame: follows a frame record, which is the caller's frame pointer and then the return

@@ -57,6 +57,9 @@ typedef struct spc_rule {
 
 extern const spc_rule spc_rule_no_info, spc_rule_python_jit, spc_rule_missing_binary;
 
+/* For the page of signal trampolines that 32-bit Arm has beside its vDSO. */
+extern const spc_rule spc_rule_signal_page;
+
 /* Whether a table describes the code. */
 static inline bool spc_rule_is_from_table(const spc_rule *rule)
 {
@@ -76,6 +79,9 @@ static inline bool spc_rule_keeps_link(const spc_rule *rule)
  */
 spc_error *spc_rule_find(spc_binary *binary, spc_finder *finder, uint64_t file_offset,
                          const spc_rule **out);
+
+/* Reads the instruction at a file offset. Its effect is none where the file cannot be read. */
+spc_error *spc_effect_find(const spc_binary *binary, uint64_t file_offset, spc_effect *out);
 
 /* A rule in the making, with room for its saves. */
 typedef struct spc_rule_draft {

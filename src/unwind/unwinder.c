@@ -200,14 +200,13 @@ static spc_error *take_other_step(spc_walk *walk)
     return NULL;
 }
 
-static inline spc_error *add_frame(spc_walk *walk, uint64_t pc)
+static inline spc_error *add_frame(spc_walk *walk, spc_site site, uint64_t pc)
 {
     spc_unwinder *unwinder = walk->unwinder;
     if (SPC_UNLIKELY(unwinder->count == unwinder->capacity)) {
         spc_walk_stop(walk, SPC_UNWIND_TOO_DEEP);
         return NULL;
     }
-    spc_site site = walk->at.site;
     /* No call precedes a signal trampoline, so the byte before it is not its own. */
     if (SPC_UNLIKELY(site.rule && !walk->at.is_exact &&
                      (site.rule->is_signal_frame || is_in_kernels_trampoline(walk))))
@@ -217,6 +216,11 @@ static inline spc_error *add_frame(spc_walk *walk, uint64_t pc)
             pc, walk->machine->registers[walk->arch->sp], walk->at.is_exact, walk->at.was_guessed};
     unwinder->frames[unwinder->count++] = site.frame;
     return NULL;
+}
+
+spc_error *spc_walk_add_frame(spc_walk *walk, spc_site site, uint64_t pc)
+{
+    return add_frame(walk, site, pc);
 }
 
 /* Checks the frame that a step has reached, and adds it. */
@@ -241,7 +245,7 @@ static inline spc_error *arrive(spc_walk *walk, uint64_t callee_sp, bool callee_
                                                  : SPC_UNWIND_BAD_UNWIND_INFO);
         return NULL;
     }
-    return add_frame(walk, pc);
+    return add_frame(walk, walk->at.site, pc);
 }
 
 static spc_error *walk_on(spc_walk *walk)
@@ -287,7 +291,8 @@ spc_error *spc_unwind_walk(spc_unwinder *unwinder, bool copy_is_full)
     } else {
         uint64_t pc = machine->registers[arch->pc];
         SPC_TRY(spc_walk_find(&walk, pc, false, &walk.at.site));
-        SPC_TRY(add_frame(&walk, pc));
+        SPC_TRY(unwinder->precise_ip ? spc_walk_start_precisely(&walk)
+                                     : add_frame(&walk, walk.at.site, pc));
         /* Its mapping may be among lost records, or gone in an exec. */
         if (!walk.at.site.rule)
             spc_walk_stop(&walk, SPC_UNWIND_NO_UNWIND_INFO);

@@ -11,6 +11,7 @@ typedef struct spc_site {
     const spc_rule *rule; /* NULL outside executable memory. */
     uint32_t frame;       /* The caller's name for it. */
     bool is_in_vdso;
+    spc_effect effect; /* Only the address of a precise sample needs it. */
 } spc_site;
 
 /* For a return address, the rule is that of the call before it. */
@@ -37,6 +38,7 @@ typedef struct spc_unwinder {
     uint64_t code_mask; /* The bits that code addresses can have. */
     /* The IP of a precise sample in user code, or 0. The registers may be from just after it. */
     uint64_t precise_ip;
+    spc_effect precise_effect; /* Of the instruction there. */
     spc_site_fn *find_site;
     void *context;
 
@@ -60,13 +62,5 @@ spc_error *spc_unwind_walk(spc_unwinder *unwinder, bool copy_is_full);
  * set to other bytes of the same stack.
  */
 spc_error *spc_unwind_resume(spc_unwinder *unwinder, bool copy_is_full);
-
-/* Walks without a trace or a precise IP. */
-static inline spc_error *spc_unwind_stack(spc_unwinder *unwinder, bool copy_is_full)
-{
-    unwinder->trace = NULL;
-    unwinder->precise_ip = 0;
-    return spc_unwind_walk(unwinder, copy_is_full);
-}
 
 #endif

@@ -33,6 +33,12 @@ static inline spc_error *spc_walk_find(const spc_walk *walk, uint64_t address,
     return walk->unwinder->find_site(walk->unwinder->context, address, is_return_address, site);
 }
 
+/* Adds the frame that the walk stands in, as the one of `site` and `pc`. */
+spc_error *spc_walk_add_frame(spc_walk *walk, spc_site site, uint64_t pc);
+
+/* Adds a precise sample's leaf, and leaves the walk where its callers can be found from. */
+spc_error *spc_walk_start_precisely(spc_walk *walk);
+
 /* Steps by a rule that is SPC_RULE_SIMPLE or SPC_RULE_GENERAL. */
 void spc_walk_step_by_rule(spc_walk *walk, const spc_rule *rule);
 

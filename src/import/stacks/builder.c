@@ -2,6 +2,7 @@
 
 #include "import/stacks/chain.h"
 #include "import/stacks/known_chains.h"
+#include "unwind/chain.h"
 
 enum {
     /* The stacks that `perf record --off-cpu` collects have room for this many frames. */
@@ -33,6 +34,7 @@ void spc_stack_builder_destroy(spc_stack_builder *builder)
     if (!builder)
         return;
     spc_table_writer_free(&builder->sites.writer);
+    spc_rule_set_free(&builder->sites.jit_rules);
     free(builder->known_chains);
     free(builder);
 }
@@ -138,14 +140,6 @@ static uint64_t take_leaf(const spc_stack_builder *stack, spc_chain_part *part)
     return exact;
 }
 
-static spc_error *add_part(spc_stack_builder *stack, spc_chain_part part)
-{
-    uint64_t leaf = take_leaf(stack, &part);
-    if (leaf)
-        SPC_TRY(add_address(stack, part.mode, leaf, false));
-    return add_returns(stack, part);
-}
-
 static spc_error *find_site(void *context, uint64_t address, bool is_return_address, spc_site *site)
 {
     const unsigned as_return = SPC_SITE_RETURN | SPC_SITE_CODE_ONLY;
@@ -159,6 +153,57 @@ static uint64_t code_mask(const spc_arch *arch, const spc_snapshot *memory)
     if (!arch->signs_return_addresses || !memory->user.highest_address)
         return UINT64_MAX;
     return UINT64_MAX >> __builtin_clzll(memory->user.highest_address);
+}
+
+/* Adds a chain's leaf and first callers, which the architecture mends. Steps over them. */
+static spc_error *add_mended_start(spc_stack_builder *stack, const spc_arch *arch, uint64_t leaf,
+                                   spc_chain_part *part)
+{
+    const spc_stack_request *request = stack->request;
+    const spc_perf_sample *sample = &request->record->sample;
+    spc_machine machine;
+    spc_machine_load(&machine, arch, request->source->attr.user_register_mask, sample->registers,
+                     sample->stack);
+    spc_site site = {0};
+    if (part->mode == SPC_MODE_USER)
+        SPC_TRY(find_site(&stack->sites, leaf, false, &site));
+    spc_chain_start start = {0};
+    for (size_t i = 0; i < SPC_CHAIN_START_SIZE && spc_cursor_left(&part->addresses); i++)
+        start.returns[i] = spc_cursor_u64(&part->addresses);
+    arch->mend_chain(site.rule, &machine, code_mask(arch, request->memory), &start);
+    SPC_TRY(add_address(stack, part->mode, leaf, false));
+    if (start.is_cut) {
+        stack->unwind = SPC_UNWIND_BROKEN_CHAIN;
+        return NULL;
+    }
+    if (start.missing_caller)
+        SPC_TRY(add_address(stack, part->mode, start.missing_caller, true));
+    const spc_cursor returns =
+        spc_cursor_make(start.returns, sizeof start.returns, SPC_HOST_BIG_ENDIAN);
+    return add_returns(stack, (spc_chain_part){part->mode, returns});
+}
+
+/* aarch64's chains can be mended only with the link register, and POWER's always must be. */
+static const spc_arch *arch_to_mend(const spc_stack_request *request, spc_mode mode)
+{
+    const spc_arch *arch = spc_sample_arch(request->source, request->record);
+    if (!arch || !arch->mend_chain || request->source->role == SPC_ROLE_BPF_OFF_CPU)
+        return NULL;
+    const bool has_registers = request->record->sample.register_abi != SPC_REGS_ABI_NONE;
+    return arch->has_link_in_chains || (has_registers && mode == SPC_MODE_USER) ? arch : NULL;
+}
+
+static spc_error *add_part(spc_stack_builder *stack, spc_chain_part part)
+{
+    uint64_t leaf = take_leaf(stack, &part);
+    const spc_arch *arch = arch_to_mend(stack->request, part.mode);
+    if (SPC_UNLIKELY(arch && leaf)) {
+        SPC_TRY(add_mended_start(stack, arch, leaf, &part));
+        return stack->unwind == SPC_UNWIND_BROKEN_CHAIN ? NULL : add_returns(stack, part);
+    }
+    if (leaf)
+        SPC_TRY(add_address(stack, part.mode, leaf, false));
+    return add_returns(stack, part);
 }
 
 static spc_error *add_stack_copy(spc_stack_builder *stack)
@@ -182,6 +227,10 @@ static spc_error *add_stack_copy(spc_stack_builder *stack)
     unwinder.context = &stack->sites;
     unwinder.frames = stack->frames;
     unwinder.precise_ip = precise_leaf(stack, SPC_MODE_USER);
+    spc_site precise = {0};
+    if (unwinder.precise_ip && unwinder.arch->read_effect)
+        SPC_TRY(spc_site_find(&stack->sites, unwinder.precise_ip, SPC_SITE_WITH_EFFECT, &precise));
+    unwinder.precise_effect = precise.effect;
     unwinder.trace = stack->trace;
     unwinder.count = stack->count;
     unwinder.capacity = SPC_MAX_FRAMES;
@@ -210,30 +259,6 @@ static spc_error *add_branches(spc_stack_builder *stack, uint64_t leaf)
             SPC_TRY(add_address(stack, SPC_MODE_USER, from, false));
     }
     return NULL;
-}
-
-/* A function that has not saved the link register has no frame record, so its caller is missed. */
-static spc_error *add_part_with_link(spc_stack_builder *stack, spc_chain_part part)
-{
-    const spc_stack_request *request = stack->request;
-    const spc_perf_sample *sample = &request->record->sample;
-    const spc_arch *arch = spc_sample_arch(request->source, request->record);
-    if (!arch || arch->link == SPC_NO_REGISTER)
-        return add_part(stack, part);
-    spc_machine machine;
-    spc_machine_load(&machine, arch, request->source->attr.user_register_mask, sample->registers,
-                     sample->stack);
-    spc_site leaf;
-    SPC_TRY(find_site(&stack->sites, take_leaf(stack, &part), false, &leaf));
-    if (has_room(stack))
-        stack->frames[stack->count++] = leaf.frame;
-    if (leaf.rule && spc_rule_keeps_link(leaf.rule) && spc_machine_knows(&machine, arch->link)) {
-        uint64_t link = machine.registers[arch->link] & code_mask(arch, request->memory);
-        spc_cursor next = part.addresses;
-        if (link && link != spc_cursor_u64(&next))
-            SPC_TRY(add_address(stack, SPC_MODE_USER, link, true));
-    }
-    return add_returns(stack, part);
 }
 
 static spc_error *add_user_chain(spc_stack_builder *stack, spc_cursor chain)
@@ -268,7 +293,7 @@ static spc_error *add_user_part(spc_stack_builder *stack, spc_chain_part part, b
         return NULL;
     if (spc_cursor_left(&part.addresses)) {
         stack->unwind = SPC_UNWIND_UNVERIFIED;
-        return has_registers ? add_part_with_link(stack, part) : add_part(stack, part);
+        return add_part(stack, part);
     }
     return is_in_user && sample->ip ? add_address(stack, SPC_MODE_USER, sample->ip, false) : NULL;
 }

@@ -87,6 +87,14 @@ static spc_error *find_rule(const spc_sites *sites, const spc_frame_key *key, co
     return NULL;
 }
 
+static spc_error *find_effect(const spc_sites *sites, const spc_frame_key *key, spc_effect *effect)
+{
+    spc_binary *binary = NULL;
+    if (key->object->def.kind <= SPC_MODULE_VDSO)
+        SPC_TRY(spc_object_binary(key->object, sites->finder, &binary));
+    return binary ? spc_effect_find(binary, key->offset, effect) : NULL;
+}
+
 spc_error *spc_site_fill(spc_sites *sites, uint64_t address, unsigned how, spc_site *site)
 {
     spc_frame_key key = {.offset = address,
@@ -100,7 +108,17 @@ spc_error *spc_site_fill(spc_sites *sites, uint64_t address, unsigned how, spc_s
     if ((how & SPC_SITE_CODE_ONLY) && !is_code)
         return NULL;
     SPC_TRY(add_frame(sites, &mapping, &key, &site->frame));
-    return (how & SPC_SITE_WITH_RULE) && key.object ? find_rule(sites, &key, &site->rule) : NULL;
+    if (!key.object)
+        return NULL;
+    if (how & SPC_SITE_WITH_EFFECT)
+        SPC_TRY(find_effect(sites, &key, &site->effect));
+    if (!(how & SPC_SITE_WITH_RULE))
+        return NULL;
+    if (strcmp(key.object->def.path, "[sigpage]") != 0)
+        return find_rule(sites, &key, &site->rule);
+    site->is_in_vdso = true;
+    site->rule = &spc_rule_signal_page;
+    return NULL;
 }
 
 spc_error *spc_site_frame(spc_sites *sites, spc_mode mode, uint64_t address, bool is_return_address,

@@ -6,6 +6,7 @@
 #define SPC_IMPORT_STACKS_SITES_H
 
 #include "import/stacks/table.h"
+#include "unwind/rule_set.h"
 #include "unwind/unwinder.h"
 
 enum {
@@ -18,7 +19,8 @@ enum {
     SPC_SITE_WITH_RULE = 2,
     SPC_SITE_CODE_ONLY = 4, /* Outside executable memory, its frame is SPC_NONE. */
     SPC_SITE_IN_KERNEL = 8,
-    SPC_SITE_TAG_SHIFT = 4
+    SPC_SITE_WITH_EFFECT = 16,
+    SPC_SITE_TAG_SHIFT = 5
 };
 
 typedef struct spc_site_slot {
@@ -36,6 +38,7 @@ typedef struct spc_sites {
     /* The last answer to whose perf map names memory that a forked process inherited. */
     const spc_image *heir, *owner, *namer;
 
+    spc_rule_set jit_rules; /* The owner frees it. */
     spc_site_slot slots[1 << SPC_SITE_SLOT_BITS];
 } spc_sites;
 

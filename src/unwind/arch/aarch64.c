@@ -36,11 +36,12 @@ static bool leave_signal_frame(spc_machine *machine)
 }
 
 /* A function that has not saved its link has no frame record, so the kernel misses its caller. */
-static void mend_chain(const spc_rule *leaf, const spc_machine *machine, spc_chain_start *start)
+static void mend_chain(const spc_rule *leaf, const spc_machine *machine, uint64_t code_mask,
+                       spc_chain_start *start)
 {
     if (leaf && spc_rule_keeps_link(leaf) && spc_machine_knows(machine, LR) &&
-        machine->registers[LR] != start->returns[0])
-        start->missing_caller = machine->registers[LR];
+        (machine->registers[LR] & code_mask) != start->returns[0])
+        start->missing_caller = machine->registers[LR] & code_mask;
 }
 
 const spc_arch spc_arch_aarch64 = {

@@ -1,13 +1,13 @@
 /* 32-bit Arm, on its own kernel or on aarch64's. Code without CFI is the subject of arm/. */
-#include "unwind/arch.h"
+#include "unwind/arch/arm/arm.h"
 
 #include <elf.h>
 
 enum {
-    FP = 11,
-    SP = 13,
-    LR = 14,
-    PC = 15,
+    FP = SPC_ARM_FP,
+    SP = SPC_ARM_SP,
+    LR = SPC_ARM_LR,
+    PC = SPC_ARM_PC,
     /* The kernel starts a signal frame with this, unless it starts it with a siginfo. */
     PLAIN_FRAME_MARK = 0x5ac3c35a,
     SIGINFO_SIZE = 128,
@@ -58,4 +58,5 @@ const spc_arch spc_arch_arm = {
     .mode_bits = 1,
     .leave_frame = leave_frame,
     .leave_signal_frame = leave_signal_frame,
+    .make_rule = spc_arm_make_rule,
 };

@@ -59,6 +59,11 @@ static bool leave_system_call(spc_machine *machine)
     return spc_machine_restore(machine, IP, 1, sp);
 }
 
+static spc_effect read_effect(spc_cursor code)
+{
+    return spc_x86_read_effect(code, false);
+}
+
 const spc_arch spc_arch_i386 = {
     .elf_machine = EM_386,
     .word_size = 4,
@@ -70,6 +75,7 @@ const spc_arch spc_arch_i386 = {
     .from_perf = from_perf,
     .perf_count = sizeof from_perf,
     .leave_frame = leave_frame,
+    .read_effect = read_effect,
     .leave_signal_frame = leave_signal_frame,
     .leave_system_call = leave_system_call,
 };

@@ -58,9 +58,11 @@ static void amend_rule(spc_rule *rule)
  * The kernel lists the link register, and then the link that is saved above each frame. The first
  * is stale once the sampled function has made a call, and the second until it has saved its link.
  */
-static void mend_chain(const spc_rule *leaf, const spc_machine *machine, spc_chain_start *start)
+static void mend_chain(const spc_rule *leaf, const spc_machine *machine, uint64_t code_mask,
+                       spc_chain_start *start)
 {
     (void)machine;
+    (void)code_mask;
     uint64_t *link = &start->returns[0], *saved = &start->returns[1];
     if (!leaf || (leaf->kind > SPC_RULE_GENERAL && leaf->kind != SPC_RULE_STUB)) {
         /* In its own chains, the kernel zeroes whichever of the two is no code. */
@@ -89,6 +91,7 @@ const spc_arch spc_arch_ppc64 = {
     .link = LR,
     .from_perf = from_perf,
     .perf_count = sizeof from_perf,
+    .has_link_in_chains = true,
     .leave_frame = leave_frame,
     .leave_signal_frame = leave_signal_frame,
     .amend_rule = amend_rule,

@@ -42,6 +42,11 @@ static spc_frame_habit read_habit(const uint8_t *code, size_t size)
                : SPC_HABIT_NO_FRAME;
 }
 
+static spc_effect read_effect(spc_cursor code)
+{
+    return spc_x86_read_effect(code, true);
+}
+
 const spc_arch spc_arch_x86_64 = {
     .elf_machine = EM_X86_64,
     .word_size = 8,
@@ -54,6 +59,7 @@ const spc_arch spc_arch_x86_64 = {
     .perf_count = sizeof from_perf,
     .python_word = 1,
     .leave_frame = leave_frame,
+    .read_effect = read_effect,
     .find_system_call = find_system_call,
     .read_habit = read_habit,
 };
