@@ -32,7 +32,11 @@ libinternal_la_SOURCES += \
 	src/analysis/view_facts.c \
 	src/analysis/view_names.c \
 	src/analysis/view_parts.h \
+	src/analysis/view_prune.c \
 	src/analysis/view_python.c \
+	src/analysis/view_python_names.c \
+	src/analysis/view_shape.c \
+	src/analysis/view_totals.c \
 	src/analysis/view_walk.c \
 	src/analysis/waits.c \
 	src/analysis/waits.h

@@ -59,11 +59,47 @@ static bool is_named(const char *comm, const char *wanted)
                                        : strcmp(comm, wanted) == 0;
 }
 
+/* Slashes at either end of `wanted` do not matter. */
+static bool is_within(const char *cgroup, const char *wanted)
+{
+    wanted += strspn(wanted, "/");
+    size_t length = strlen(wanted);
+    while (length && wanted[length - 1] == '/')
+        length--;
+    const char *path = cgroup + strspn(cgroup, "/");
+    return *cgroup && strncmp(path, wanted, length) == 0 &&
+           (!length || !path[length] || path[length] == '/');
+}
+
+static bool selects_cgroup(const spc_options *options, const char *cgroup)
+{
+    SPC_VEC_EACH (wanted, &options->cgroups)
+        if (is_within(cgroup, *wanted))
+            return true;
+    return !options->cgroups.count;
+}
+
+static spc_error *check_cgroups(const spc_options *options, const spc_model *model)
+{
+    bool has_cgroups = false;
+    SPC_VEC_EACH (task, &model->tasks) {
+        if (selects_cgroup(options, task->cgroup))
+            return NULL;
+        has_cgroups |= *task->cgroup != '\0';
+    }
+    if (!has_cgroups)
+        return spc_fail(SPC_ERROR_EMPTY, "the recording has no cgroups for --cgroup to select by; "
+                                         "record with --all-cgroups");
+    return spc_fail(SPC_ERROR_EMPTY,
+                    "--cgroup selects no samples; --info without it lists the cgroups");
+}
+
 static bool selects_task(const spc_options *options, const spc_model *model,
                          const spc_task_def *task)
 {
     const spc_thread_def *thread = &model->threads.items[task->thread];
-    if (!spc_id_list_selects(&options->tids, (uint32_t)thread->tid) ||
+    if (!selects_cgroup(options, task->cgroup) ||
+        !spc_id_list_selects(&options->tids, (uint32_t)thread->tid) ||
         !spc_id_list_selects(&options->pids, (uint32_t)model->processes.items[thread->process].pid))
         return false;
     SPC_VEC_EACH (name, &options->comms)
@@ -97,6 +133,8 @@ spc_error *spc_selection_init(spc_selection *selection, const spc_model *model,
     if (selection->has_window && !(model->recording.flags & SPC_RECORDING_TIMED))
         return spc_fail(SPC_ERROR_EMPTY, "the recording has no timestamps for --time to select "
                                          "by; record with --timestamp");
+    if (options->cgroups.count)
+        SPC_TRY(check_cgroups(options, model));
     for (size_t i = 0; i < model->tasks.count; i++)
         selection->tasks[i] = selects_task(options, model, &model->tasks.items[i]);
     return select_events(selection, model);

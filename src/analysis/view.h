@@ -28,7 +28,7 @@ typedef struct spc_view_function {
     uint32_t start_line;
     uint32_t module; /* Or SPC_NONE. */
     spc_frame_kind kind;
-    spc_js_tier tier; /* With short names, that of one of the merged functions. */
+    spc_js_tier tier; /* With short names, the highest of the merged functions'. */
 } spc_view_function;
 
 typedef struct spc_view_line {
@@ -52,6 +52,7 @@ typedef struct spc_view_event {
 
 typedef struct spc_view_thread {
     bool is_selected; /* It has a selected entry. */
+    bool has_stacks;  /* Some of them are samples or gaps. */
     uint64_t samples;
     uint64_t main_weight;
     uint64_t start_time, end_time; /* Its life, widened to hold its entries. */
@@ -60,7 +61,7 @@ typedef struct spc_view_thread {
 
 typedef struct spc_view {
     const spc_reader *reader;
-    const spc_model *model;
+    const spc_model *model; /* The reader's, or `own_model`. */
     const spc_options *options;
     spc_selection selection;
     const spc_warnings *warnings; /* Those of opening the spool; NULL until they are known. */
@@ -83,21 +84,32 @@ typedef struct spc_view {
     spc_view_thread *threads;
     spc_view_frame *frames;
 
-    /* The stacks that entries refer to: the model's own, unless frames are hidden. */
+    /* The stacks that entries refer to: the model's, or `own_nodes`. */
     const spc_node *nodes;
-    size_t node_count;
-    uint64_t *node_samples; /* For each, the samples whose stack it is. */
+    size_t node_count, used_node_count;
+    uint64_t *node_samples; /* For each, the samples whose stack it is. Writers find it NULL. */
     bool *node_is_used;     /* For each, whether it is part of a selected stack. */
-    SPC_VEC(spc_node) own_nodes;
-    uint32_t *shown_stacks; /* For each of the model's nodes, one of `own_nodes`; or NULL. */
+
+    /* These are NULL unless stacks were changed or left out. */
+    spc_node *own_nodes;
+    uint32_t *shown_stacks; /* For each of the model's nodes, one of `own_nodes` or SPC_NONE. */
+    bool *dropped_threads;  /* For each thread, whether shaping left it without a stack. */
+    spc_model *own_model;   /* Has further frames and symbols, and borrows all else. */
 
     SPC_VEC(spc_view_line) lines;
     SPC_VEC(spc_view_function) functions;
     spc_strings strings;
 } spc_view;
 
-/* Makes one pass over the timeline. Selecting nothing is SPC_ERROR_EMPTY. */
+/* Selecting nothing is SPC_ERROR_EMPTY. The reader and the options must outlive the view. */
 spc_error *spc_view_create(const spc_reader *reader, const spc_options *options, spc_view **out);
+
+/* Selects the same samples, but leaves their stacks whole, by which a recording is judged. */
+spc_error *spc_view_create_unshaped(const spc_reader *reader, const spc_options *options,
+                                    spc_view **out);
+
+/* Gives back the memory of `node_samples`, which only the census needs. */
+void spc_view_free_node_samples(spc_view *view);
 
 /* Accepts NULL. */
 void spc_view_destroy(spc_view *view);

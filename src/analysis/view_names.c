@@ -1,23 +1,36 @@
 /* The names that frames are shown under. */
 #include "analysis/view_parts.h"
 
+#include "analysis/script_names.h"
+#include "analysis/short_names.h"
+#include "base/parallel.h"
 #include "base/print.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
 
 enum {
-    FRAMES_PER_POLL = 4096
+    FRAMES_PER_POLL = 4096,
+    NAMES_PER_TASK = 128
 };
 
 /* What one of the model's strings is in the view; 0 until it is needed. */
 struct spelling {
     uint32_t plain;
-    uint32_t demangled;
+    uint32_t shown;
+    const char *demangled; /* NULL until it is needed; the string itself if it is not mangled. */
+};
+
+/* A worker's memory. */
+struct demangler {
+    spc_buffer text;
+    spc_arena names;
 };
 
 struct namer {
     spc_view *view;
     struct spelling *spellings;
+    SPC_VEC(uint32_t) mangled; /* The strings that may need demangling. */
+    struct demangler *demanglers;
     spc_map functions;
     spc_buffer text;
 };
@@ -41,31 +54,81 @@ static spc_error *intern_plain(struct namer *namer, uint32_t string, uint32_t *i
 }
 
 /* Punycode in a Rust name can spell any character, so a demangled name is cleaned again. */
-static spc_error *intern_demangled(struct namer *namer, uint32_t *id)
+static spc_error *demangle_some(void *context, size_t task, unsigned worker)
 {
-    size_t length = namer->text.size;
-    uint8_t *clean = spc_buffer_room(&namer->text, SPC_CLEAN_SIZE(length));
-    if (!clean)
-        return spc_no_memory();
-    length = spc_text_clean((const char *)namer->text.data, length, (char *)clean);
-    return spc_strings_intern(&namer->view->strings, (const char *)clean, length, id);
+    const struct namer *namer = context;
+    struct demangler *demangler = &namer->demanglers[worker];
+    size_t first = task * NAMES_PER_TASK;
+    for (size_t i = first; i < SPC_MIN(first + NAMES_PER_TASK, namer->mangled.count); i++) {
+        const char **name = &namer->spellings[namer->mangled.items[i]].demangled;
+        demangler->text.size = 0;
+        bool is_demangled = spc_demangle(*name, &demangler->text);
+        SPC_TRY(spc_buffer_check(&demangler->text));
+        if (is_demangled && demangler->text.size &&
+            !(*name = spc_arena_clean_text(&demangler->names, demangler->text.data,
+                                           demangler->text.size)))
+            return spc_no_memory();
+    }
+    return spc_check_cancel(namer->view->options);
+}
+
+static spc_error *request_name(struct namer *namer, uint32_t string)
+{
+    struct spelling *spelling = &namer->spellings[string];
+    if (!string || spelling->demangled)
+        return NULL;
+    spelling->demangled = namer->view->model->strings.items[string];
+    return namer->view->options->no_demangle ? NULL : SPC_VEC_PUSH(&namer->mangled, string);
+}
+
+static spc_error *demangle_names(struct namer *namer)
+{
+    const spc_view *view = namer->view;
+    for (uint32_t i = 0; i < view->model->frames.count; i++) {
+        if (!view->frames[i].line_count)
+            continue;
+        const spc_symbol_def *symbol = spc_view_symbol(view, i);
+        uint32_t levels = view->options->symbols == SPC_SYMBOLS_FULL ? symbol->level_count : 0;
+        SPC_TRY(request_name(namer, symbol->name));
+        for (uint32_t level = 0; level < levels; level++)
+            SPC_TRY(
+                request_name(namer, view->model->levels.items[symbol->first_level + level].name));
+    }
+    size_t tasks = (namer->mangled.count + NAMES_PER_TASK - 1) / NAMES_PER_TASK;
+    return spc_parallel_for(view->options->jobs, tasks, demangle_some, namer);
 }
 
 static spc_error *name_function(struct namer *namer, uint32_t string, spc_view_function *function)
 {
+    spc_view *view = namer->view;
     struct spelling *spelling = &namer->spellings[string];
-    SPC_TRY(intern_plain(namer, string, &function->system_name));
-    if (spelling->plain && !spelling->demangled) {
+    bool is_short = view->options->names == SPC_NAMES_SHORT;
+    if (string && *spelling->demangled && !spelling->shown) {
         namer->text.size = 0;
-        spelling->demangled = spelling->plain;
-        if (!namer->view->options->no_demangle &&
-            spc_demangle(spc_view_text(namer->view, spelling->plain), &namer->text) &&
-            namer->text.size)
-            SPC_TRY(intern_demangled(namer, &spelling->demangled));
-        SPC_TRY(spc_buffer_check(&namer->text));
+        if (is_short)
+            spc_append_short_name(&namer->text, spelling->demangled, function->kind,
+                                  spc_view_text(view, function->file));
+        else
+            spc_buffer_text(&namer->text, spelling->demangled);
+        SPC_TRY(intern_buffer(namer, &spelling->shown));
     }
-    function->name = spelling->demangled;
-    return NULL;
+    function->name = function->bare_name = function->system_name = spelling->shown;
+    return is_short ? NULL : intern_plain(namer, string, &function->system_name);
+}
+
+static spc_error *add_script_facts(struct namer *namer, uint32_t string,
+                                   spc_view_function *function)
+{
+    spc_strings *strings = &namer->view->strings;
+    spc_script_name name;
+    if (!spc_script_name_parse(namer->spellings[string].demangled, &name))
+        return NULL;
+    function->tier = name.tier;
+    function->start_line = name.line;
+    if (name.script.length)
+        SPC_TRY(spc_strings_intern(strings, name.script.text, name.script.length, &function->file));
+    return spc_strings_intern(strings, name.function.text, name.function.length,
+                              &function->bare_name);
 }
 
 static const char *marker_name(uint64_t marker)
@@ -106,20 +169,32 @@ static spc_error *label_function(struct namer *namer, uint32_t index, spc_view_f
                      frame->module == SPC_NONE ? NULL : &model->modules.items[frame->module],
                      symbol->has_range ? symbol->start : frame->offset);
     SPC_TRY(intern_buffer(namer, &function->name));
-    function->system_name = function->name;
+    function->system_name = function->bare_name = function->name;
     return NULL;
 }
 
+/* Under one short name, overloads and tiers are one function, which has the first line of all. */
 static spc_error *intern_function(struct namer *namer, const spc_view_function *function,
                                   uint32_t *id)
 {
     spc_view *view = namer->view;
-    uint64_t hash = spc_hash_combine(spc_pair(function->system_name, function->file),
-                                     spc_pair(function->module, function->start_line));
+    bool is_short = view->options->names == SPC_NAMES_SHORT;
+    uint64_t hash =
+        spc_hash_combine(spc_pair(function->system_name, function->file),
+                         spc_pair(function->module, is_short ? 0 : function->start_line));
     spc_map_probe probe = spc_map_probe_for(hash);
-    while ((*id = spc_map_next(&namer->functions, &probe)) != SPC_NONE)
-        if (memcmp(&view->functions.items[*id], function, sizeof *function) == 0)
-            return NULL;
+    while ((*id = spc_map_next(&namer->functions, &probe)) != SPC_NONE) {
+        spc_view_function *known = &view->functions.items[*id];
+        if (known->system_name != function->system_name || known->file != function->file ||
+            known->module != function->module || known->kind != function->kind ||
+            (!is_short && known->start_line != function->start_line))
+            continue;
+        if (!known->start_line ||
+            (function->start_line && function->start_line < known->start_line))
+            known->start_line = function->start_line;
+        known->tier = SPC_MAX(known->tier, function->tier);
+        return NULL;
+    }
     *id = (uint32_t)view->functions.count;
     SPC_TRY(SPC_VEC_PUSH(&view->functions, *function));
     return spc_map_add(&namer->functions, hash, *id);
@@ -131,11 +206,12 @@ static spc_error *add_line(struct namer *namer, uint32_t index, const spc_level_
     spc_view_function function = {.start_line = level->start_line,
                                   .module = view->model->frames.items[index].module,
                                   .kind = view->frames[index].kind};
+    SPC_TRY(intern_plain(namer, level->file, &function.file));
     SPC_TRY(name_function(namer, level->name, &function));
     if (!function.name)
         SPC_TRY(label_function(namer, index, &function));
-    function.bare_name = function.name;
-    SPC_TRY(intern_plain(namer, level->file, &function.file));
+    else if (function.kind == SPC_FRAME_JIT)
+        SPC_TRY(add_script_facts(namer, level->name, &function));
     spc_view_line line = {.line = level->line};
     SPC_TRY(intern_function(namer, &function, &line.function));
     if (view->lines.count >= SPC_NONE - 1)
@@ -207,6 +283,7 @@ static spc_error *name_frames(struct namer *namer)
     for (size_t i = 0; i < view->node_count; i++)
         if (view->node_is_used[i])
             view->frames[view->nodes[i].frame].line_count = 1;
+    SPC_TRY(demangle_names(namer));
     for (uint32_t i = 0; i < view->model->frames.count; i++) {
         if (i % FRAMES_PER_POLL == 0)
             SPC_TRY(spc_check_cancel(view->options));
@@ -218,10 +295,18 @@ static spc_error *name_frames(struct namer *namer)
 
 spc_error *spc_view_name_frames(spc_view *view)
 {
-    struct namer namer = {
-        .view = view, .spellings = calloc(view->model->strings.count + 1, sizeof *namer.spellings)};
-    spc_error *error = namer.spellings ? name_frames(&namer) : spc_no_memory();
+    struct namer namer = {.view = view,
+                          .spellings =
+                              calloc(view->model->strings.count + 1, sizeof *namer.spellings),
+                          .demanglers = calloc(view->options->jobs, sizeof *namer.demanglers)};
+    spc_error *error = namer.spellings && namer.demanglers ? name_frames(&namer) : spc_no_memory();
+    for (unsigned i = 0; namer.demanglers && i < view->options->jobs; i++) {
+        spc_buffer_free(&namer.demanglers[i].text);
+        spc_arena_free(&namer.demanglers[i].names);
+    }
+    free(namer.demanglers);
     free(namer.spellings);
+    SPC_VEC_FREE(&namer.mangled);
     spc_map_free(&namer.functions);
     spc_buffer_free(&namer.text);
     return error;

@@ -10,7 +10,7 @@ enum role {
     ROLE_PASSAGE    /* Dispatch or unnamed: hidden between two Python frames. */
 };
 
-/* What one of the model's nodes turns into, beside `shown_stacks`. */
+/* What one of the model's nodes turns into, beside its shown stack. */
 struct outcome {
     uint32_t if_python_follows; /* Without the passages since the last Python frame. */
     bool is_in_python;
@@ -21,7 +21,7 @@ struct hider {
     bool *is_interpreter;     /* For each module. */
     uint8_t *roles;           /* For each frame. */
     struct outcome *outcomes; /* For each node. */
-    spc_map nodes;
+    spc_new_stacks *stacks;
 };
 
 /* `prefixes` has a space after each. */
@@ -96,24 +96,13 @@ static enum role role_of(const struct hider *hider, uint32_t frame)
     return !*name || is_dispatch(name) ? ROLE_PASSAGE : ROLE_CODE;
 }
 
-static spc_error *add_node(struct hider *hider, uint32_t parent, uint32_t frame, uint32_t *id)
-{
-    uint64_t key = spc_pair(parent, frame);
-    *id = spc_map_get(&hider->nodes, key);
-    if (*id != SPC_NONE)
-        return NULL;
-    *id = (uint32_t)hider->view->own_nodes.count;
-    SPC_TRY(SPC_VEC_PUSH(&hider->view->own_nodes, (spc_node){parent, frame}));
-    return spc_map_add(&hider->nodes, key, *id);
-}
-
 static spc_error *reshape_node(struct hider *hider, size_t index)
 {
     const spc_node *node = &hider->view->nodes[index];
-    uint32_t *shown = &hider->view->shown_stacks[index];
+    uint32_t *shown = &hider->stacks->of_node[index];
     struct outcome *outcome = &hider->outcomes[index];
     bool is_root = node->parent == SPC_NONE;
-    *shown = is_root ? SPC_NONE : hider->view->shown_stacks[node->parent];
+    *shown = is_root ? SPC_NONE : hider->stacks->of_node[node->parent];
     *outcome = is_root ? (struct outcome){SPC_NONE, false} : hider->outcomes[node->parent];
 
     enum role role = hider->roles[node->frame];
@@ -127,10 +116,10 @@ static spc_error *reshape_node(struct hider *hider, size_t index)
     }
     if (role == ROLE_MACHINERY)
         return NULL;
-    SPC_TRY(add_node(hider, *shown, node->frame, shown));
+    SPC_TRY(spc_stack_tree_descend(&hider->stacks->tree, node->frame, shown));
     if (role == ROLE_PASSAGE)
         return NULL;
-    return add_node(hider, outcome->if_python_follows, node->frame, &outcome->if_python_follows);
+    return spc_stack_tree_descend(&hider->stacks->tree, node->frame, &outcome->if_python_follows);
 }
 
 static spc_error *reshape(struct hider *hider)
@@ -153,23 +142,23 @@ static bool has_python_frames(const spc_view *view)
     return false;
 }
 
-spc_error *spc_view_hide_interpreter(spc_view *view)
+spc_error *spc_view_hide_interpreter(spc_view *view, spc_new_stacks *stacks)
 {
     if (!has_python_frames(view))
         return NULL;
     struct hider hider = {
         .view = view,
+        .stacks = stacks,
         .is_interpreter = calloc(view->model->modules.count + 1, sizeof *hider.is_interpreter),
         .roles = calloc(view->model->frames.count + 1, sizeof *hider.roles),
         .outcomes = calloc(view->node_count + 1, sizeof *hider.outcomes),
     };
-    view->shown_stacks = calloc(view->node_count + 1, sizeof *view->shown_stacks);
-    spc_error *error = hider.is_interpreter && hider.roles && hider.outcomes && view->shown_stacks
+    stacks->of_node = calloc(view->node_count + 1, sizeof *stacks->of_node);
+    spc_error *error = hider.is_interpreter && hider.roles && hider.outcomes && stacks->of_node
                            ? reshape(&hider)
                            : spc_no_memory();
     free(hider.is_interpreter);
     free(hider.roles);
     free(hider.outcomes);
-    spc_map_free(&hider.nodes);
     return error;
 }

@@ -1,5 +1,5 @@
 /* Passes over a view's timeline. */
-#include "analysis/view.h"
+#include "analysis/view_parts.h"
 
 #include "base/pipeline.h"
 #include "spool/format.h"
@@ -9,10 +9,7 @@ spc_error *spc_view_next(const spc_view *view, spc_scan *scan, const spc_entry *
     spc_entry *entry;
     do
         SPC_TRY(spc_scan_next(scan, &entry));
-    while (entry && !view->selection.is_everything &&
-           !spc_selection_apply(&view->selection, entry));
-    if (view->shown_stacks && entry && spc_entry_has_stack(entry))
-        entry->stack = view->shown_stacks[entry->stack];
+    while (entry && !spc_view_admit(view, entry));
     *out = entry;
     return NULL;
 }
