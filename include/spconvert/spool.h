@@ -11,8 +11,7 @@
  * marked so; all but paths are UTF-8 without control characters. Times are nanoseconds on the
  * recording's clock.
  *
- * Many threads may call the functions that take a const spool at once. The others need the spool
- * to themselves.
+ * Many threads may call the functions that take a const spool at once, exports included.
  */
 #ifndef SPCONVERT_SPOOL_H
 #define SPCONVERT_SPOOL_H
@@ -41,7 +40,16 @@ SPC_API spc_error *spc_spool_open(const char *path, const spc_options *options, 
 SPC_API spc_error *spc_spool_open_fd(int fd, const char *name, const spc_options *options,
                                      spc_spool **out);
 
-/** Frees a spool, after its sample iterators. Accepts NULL. */
+/**
+ * Opens another view of a spool, without reading the input again. These options take the place of
+ * the spool's own, so the view may select more than the spool does. Those that act on import, and
+ * labels, have no effect. A view is a spool like any other, and the two may be closed in any order.
+ * That of a comparison holds the runs of both sides, and compares nothing.
+ */
+SPC_API spc_error *spc_spool_open_view(const spc_spool *spool, const spc_options *options,
+                                       spc_spool **out);
+
+/** Frees a spool, after its sample iterators and lists of functions. Accepts NULL. */
 SPC_API void spc_spool_close(spc_spool *spool);
 
 /**
@@ -49,13 +57,13 @@ SPC_API void spc_spool_close(spc_spool *spool);
  * suffix implies. A regular file appears whole or not at all, an existing one survives a failure,
  * and the spool's own input is refused. The "spool" format ignores filters and display options.
  */
-SPC_API spc_error *spc_spool_export(spc_spool *spool, const char *path, const char *format);
+SPC_API spc_error *spc_spool_export(const spc_spool *spool, const char *path, const char *format);
 
 /**
  * Like spc_spool_export(), to a descriptor that stays the caller's. `name` stands for it in
  * messages and as the path whose suffix is consulted.
  */
-SPC_API spc_error *spc_spool_export_fd(spc_spool *spool, int fd, const char *name,
+SPC_API spc_error *spc_spool_export_fd(const spc_spool *spool, int fd, const char *name,
                                        const char *format);
 
 typedef struct spc_summary {
@@ -68,15 +76,36 @@ typedef struct spc_summary {
     uint32_t cpu_count;  /**< 0 when unknown. */
     uint32_t main_event; /**< The event that viewers open on. */
     uint64_t start_time;
-    uint64_t duration;     /**< 0 when the recording has no timestamps. */
-    uint64_t samples;      /**< Of all events, as are the frame counts. */
-    uint64_t lost_records; /**< In the whole recording, whatever the filters. */
-    uint64_t frames;       /**< Occurrences in samples, not distinct frames; markers aside. */
-    uint64_t named_frames; /**< Those of them that have a name. */
+    uint64_t duration;        /**< 0 when the recording has no timestamps. */
+    uint64_t samples;         /**< Of all events, as are the frame counts. */
+    uint64_t lost_records;    /**< In the whole recording, whatever the filters. */
+    uint64_t frames;          /**< Occurrences in samples, not distinct frames; markers aside. */
+    uint64_t named_frames;    /**< Those of them that have a name. */
+    uint64_t stitched_stacks; /**< Samples whose stacks were extended by the option "stitch". */
+    const char *title;        /**< The recorded command, or else the name of the busiest process. */
 } spc_summary;
 
 /** Returns the facts that hold for the spool as a whole. */
 SPC_API const spc_summary *spc_spool_summary(const spc_spool *spool);
+
+/** One input of a merged spool. */
+typedef struct spc_merged_run {
+    const char *name;    /**< Tells it from the other runs. */
+    const char *command; /**< This and the next may be empty. */
+    const char *hostname;
+} spc_merged_run;
+
+/** Returns a run, or NULL past the last. A spool that was never merged has none. */
+SPC_API const spc_merged_run *spc_spool_run(const spc_spool *spool, uint32_t index);
+
+/** A fact that was given with the option "label". */
+typedef struct spc_label {
+    const char *key;
+    const char *value;
+} spc_label;
+
+/** Returns a label of a run, or with SPC_NONE of the whole spool; or NULL past the last. */
+SPC_API const spc_label *spc_spool_label(const spc_spool *spool, uint32_t run, uint32_t index);
 
 typedef struct spc_event {
     const char *name;              /**< "cycles", "sched:sched_switch", "off-cpu". */
@@ -119,6 +148,7 @@ typedef struct spc_thread {
     uint64_t on_cpu_time;
     uint64_t off_cpu_time;
     uint64_t unknown_time;
+    uint32_t run; /**< SPC_NONE in a spool that was never merged. */
 } spc_thread;
 
 /** Returns a thread, or NULL past the last. */
@@ -142,6 +172,9 @@ typedef enum spc_unwind {
 /** Returns the report's name for an outcome, such as "too_deep", or NULL past the last. */
 SPC_API const char *spc_unwind_name(spc_unwind outcome);
 
+/** Returns nonzero if a stack with that outcome lacks its outer frames. */
+SPC_API int spc_unwind_is_truncated(spc_unwind outcome);
+
 /** Returns how many samples have that outcome. */
 SPC_API uint64_t spc_spool_unwind_count(const spc_spool *spool, spc_unwind outcome);
 
@@ -153,6 +186,8 @@ typedef struct spc_sample {
     uint32_t stack; /**< For spc_spool_stack(). */
     uint32_t cpu;   /**< SPC_NONE when not recorded. */
     spc_unwind unwind;
+    int is_stitched;    /**< Nonzero when its outer frames were inferred from other samples. */
+    const char *cgroup; /**< A path, which lasts as long as the spool; empty when not recorded. */
 } spc_sample;
 
 /** An iterator over samples, for one thread at a time. */
@@ -176,6 +211,9 @@ SPC_API void spc_samples_destroy(spc_samples *samples);
  */
 SPC_API size_t spc_spool_stack(const spc_spool *spool, uint32_t stack, uint32_t *frames,
                                size_t capacity);
+
+/** Returns how many frames a stack has, or 0 if there is no such stack. */
+SPC_API size_t spc_spool_stack_depth(const spc_spool *spool, uint32_t stack);
 
 /** 8,192 frames, and a marker at each end. */
 #define SPC_STACK_CAPACITY 8194
@@ -232,11 +270,48 @@ typedef struct spc_location {
     const char *file;        /**< Empty when unknown. */
     uint32_t line;           /**< 0 when unknown, as is start_line. */
     uint32_t start_line;     /**< Where the function begins. */
+    /**
+     * A small number that locations share when they have the same names, module, file and
+     * start_line. With "short-names", a function's overloads, clones and JIT tiers share one.
+     */
+    uint32_t function;
 } spc_location;
 
 /** Returns a level of a frame's inline chain, innermost first, or NULL past the last. */
 SPC_API const spc_location *spc_spool_location(const spc_spool *spool, uint32_t frame,
                                                uint32_t level);
+
+/**
+ * A function with its weights. It is identified by its name, its module and the base name of its
+ * file. Inlined calls count as calls.
+ */
+typedef struct spc_function {
+    const char *name;   /**< Short, unless the option "full-names" is set. */
+    const char *module; /**< A base name without a version, "[jit]", or empty outside any. */
+    const char *file;   /**< A path; empty when unknown. */
+    spc_frame_kind kind;
+    int is_inline; /**< Nonzero when it was seen only inlined into others. */
+    /**
+     * The weight of the samples in its own code. For off-CPU time, that of the waits in which it is
+     * the innermost function of the program's own, above the kernel and the system's libraries.
+     */
+    uint64_t self;
+    uint64_t total; /**< The weight of the samples that have it in their stack, once or more. */
+    const char *waits_in; /**< For off-CPU time, what it called in its longest wait; or empty. */
+} spc_function;
+
+/** The functions of one event, by falling self weight. */
+typedef struct spc_functions spc_functions;
+
+/** Ranks the functions. As many are kept as the option "top" says, by default 20. */
+SPC_API spc_error *spc_functions_create(const spc_spool *spool, uint32_t event,
+                                        spc_functions **out);
+
+/** Returns a function, valid as long as the list, or NULL past the last. */
+SPC_API const spc_function *spc_functions_get(const spc_functions *ranking, uint32_t index);
+
+/** Frees a list. Accepts NULL. */
+SPC_API void spc_functions_destroy(spc_functions *ranking);
 
 typedef struct spc_warning {
     const char *code;    /**< Stable, such as "missing-binary". */
@@ -244,8 +319,8 @@ typedef struct spc_warning {
 } spc_warning;
 
 /**
- * Returns a warning, or NULL past the last. An export may add more. A later version's spool may
- * hold codes that spc_warning_code() does not list.
+ * Returns a warning, or NULL past the last. An export may add more, after those of opening. A later
+ * version's spool may hold codes that spc_warning_code() does not list.
  */
 SPC_API const spc_warning *spc_spool_warning(const spc_spool *spool, uint32_t index);
 

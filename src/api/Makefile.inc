@@ -5,6 +5,7 @@ libinternal_la_SOURCES += \
 	src/api/importer.c \
 	src/api/open.c \
 	src/api/open.h \
+	src/api/ranking.c \
 	src/api/recognize.c \
 	src/api/recognize.h \
 	src/api/version.c \

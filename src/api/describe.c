@@ -25,6 +25,8 @@ static void describe_summary(spc_spool *spool, const spc_census *census)
         .lost_records = recording->lost_records,
         .frames = census->frames,
         .named_frames = census->named_frames,
+        .stitched_stacks = view->stitched_stacks,
+        .title = view->title,
     };
 }
 
@@ -140,6 +142,7 @@ static spc_error *describe_threads(spc_spool *spool)
             .on_cpu_time = seen->on_cpu_time,
             .off_cpu_time = seen->off_cpu_time,
             .unknown_time = seen->unknown_time,
+            .run = model->runs.count ? process->run : SPC_NONE,
         };
     }
     return NULL;
@@ -181,23 +184,73 @@ static spc_error *describe_locations(spc_spool *spool)
             .file = spc_view_text(view, function->file),
             .line = view->lines.items[i].line,
             .start_line = function->start_line,
+            .function = view->lines.items[i].function,
         };
     }
     return NULL;
 }
 
-spc_error *spc_describe(spc_spool *spool)
+static spc_error *describe_labels(spc_arena *arena, const spc_label_def *labels, size_t count,
+                                  spc_label **out)
+{
+    if (!(*out = spc_arena_alloc(arena, count, sizeof **out)))
+        return spc_no_memory();
+    for (size_t i = 0; i < count; i++)
+        (*out)[i] = (spc_label){labels[i].key, labels[i].value};
+    return NULL;
+}
+
+static spc_error *describe_runs(spc_spool *spool)
+{
+    const spc_model *model = spool->view->model;
+    spool->runs = spc_arena_alloc(&spool->arena, model->runs.count, sizeof *spool->runs);
+    spool->labels =
+        (spc_label **)spc_arena_alloc(&spool->arena, model->runs.count + 1, sizeof(spc_label *));
+    if (!spool->runs || !spool->labels)
+        return spc_no_memory();
+    for (size_t i = 0; i < model->runs.count; i++) {
+        const spc_run_def *run = &model->runs.items[i];
+        spool->runs[i] =
+            (spc_merged_run){run->name, run->recording.command, run->recording.hostname};
+        SPC_TRY(
+            describe_labels(&spool->arena, run->labels, run->label_count, &spool->labels[i + 1]));
+    }
+    return describe_labels(&spool->arena, model->labels.items, model->labels.count,
+                           &spool->labels[0]);
+}
+
+static spc_error *judge(spc_spool *spool, const spc_view *view)
 {
     spc_census census;
-    SPC_TRY(spc_census_take(spool->view, SPC_NONE, &spool->arena, &census));
+    SPC_TRY(spc_census_take(view, SPC_NONE, &spool->arena, &census));
     describe_summary(spool, &census);
-    SPC_TRY(describe_events(spool));
     SPC_TRY(describe_modules(spool, &census));
+    return spc_diagnose(view, &census, spool->modules, &spool->recording_origin, &spool->warnings);
+}
+
+/* Stacks that the user has cut short would be mistaken for those of a poor recording. */
+static spc_error *judge_whole_stacks(spc_spool *spool)
+{
+    const spc_options *options = spool->options;
+    if (!options->root.count && !options->hide.count && !options->collapse_recursion)
+        return judge(spool, spool->view);
+    spc_view *whole;
+    spc_view_free_node_samples(spool->view);
+    SPC_TRY(spc_view_create_unshaped(spool->view->reader, options, &whole));
+    spc_error *error = judge(spool, whole);
+    spc_view_destroy(whole);
+    return error;
+}
+
+spc_error *spc_describe(spc_spool *spool)
+{
+    SPC_TRY(describe_events(spool));
     SPC_TRY(describe_threads(spool));
     SPC_TRY(describe_frames(spool));
     SPC_TRY(describe_locations(spool));
-    SPC_TRY(spc_diagnose(spool->view, &census, spool->modules, &spool->recording_origin,
-                         &spool->warnings));
+    SPC_TRY(describe_runs(spool));
+    SPC_TRY(judge_whole_stacks(spool));
+    spc_view_free_node_samples(spool->view);
     spool->view->warnings = &spool->warnings;
     return NULL;
 }

@@ -7,12 +7,23 @@
 
 #include <spconvert/merge.h>
 
+#include <pthread.h>
+
 typedef struct spc_file_identity {
     dev_t device;
     ino_t inode;
 } spc_file_identity;
 
+/* What exports and views change, though they are given a const spool. */
+typedef struct spc_spool_state {
+    pthread_mutex_t lock;
+    size_t references;            /* The caller's, and one for each view of it. */
+    spc_warnings export_warnings; /* Sorted, so that the order in which exports end is no matter. */
+} spc_spool_state;
+
 struct spc_spool {
+    spc_spool_state *state;
+    spc_spool *owner; /* For a view, the spool whose reader it uses; its own is empty. */
     spc_options *options;
     const char *name;
     SPC_VEC(spc_file_identity) inputs; /* The files that an export must not replace. */
@@ -34,6 +45,8 @@ struct spc_spool {
     spc_thread *threads;
     spc_frame *frames;
     spc_location *locations; /* One for each of the view's lines. */
+    spc_merged_run *runs;
+    spc_label **labels; /* Those of the whole, then those of each run. */
     spc_warnings warnings;
     spc_arena arena;
 };

@@ -16,8 +16,11 @@
 spc_error *spc_spool_create(const char *name, const spc_options *options, spc_spool **out)
 {
     spc_spool *spool = calloc(1, sizeof *spool);
-    if (!spool)
+    if (!spool || !(spool->state = malloc(sizeof *spool->state))) {
+        free(spool);
         return spc_no_memory();
+    }
+    *spool->state = (spc_spool_state){.lock = PTHREAD_MUTEX_INITIALIZER, .references = 1};
     spool->name = spc_arena_text(&spool->arena, name, strlen(name));
     spc_error *error = spool->name ? spc_options_copy(options, &spool->options) : spc_no_memory();
     if (error)
@@ -27,10 +30,20 @@ spc_error *spc_spool_create(const char *name, const spc_options *options, spc_sp
     return error;
 }
 
-void spc_spool_close(spc_spool *spool)
+/* Returns how many there are afterwards. */
+static size_t add_references(const spc_spool *spool, int count)
 {
-    if (!spool)
-        return;
+    pthread_mutex_lock(&spool->state->lock);
+    size_t references = spool->state->references += (size_t)count;
+    pthread_mutex_unlock(&spool->state->lock);
+    return references;
+}
+
+static void destroy(spc_spool *spool)
+{
+    pthread_mutex_destroy(&spool->state->lock);
+    spc_warnings_free(&spool->state->export_warnings);
+    free(spool->state);
     spc_diff_destroy(spool->diff);
     spc_view_destroy(spool->view);
     spc_reader_free(&spool->reader);
@@ -39,6 +52,15 @@ void spc_spool_close(spc_spool *spool)
     spc_options_destroy(spool->options);
     spc_arena_free(&spool->arena);
     free(spool);
+}
+
+void spc_spool_close(spc_spool *spool)
+{
+    while (spool && add_references(spool, -1) == 0) {
+        spc_spool *owner = spool->owner;
+        destroy(spool);
+        spool = owner;
+    }
 }
 
 static spc_error *add_symbols(spc_spool *spool, spc_finder *finder, spc_simpleperf *simpleperf)
@@ -265,4 +287,22 @@ spc_error *spc_spool_open_fd(int fd, const char *name, const spc_options *option
     spc_spool *spool;
     SPC_TRY(spc_spool_create(name, options, &spool));
     return conclude(spool, open_descriptor(spool, fd, (spc_input_origin){0}), out);
+}
+
+static spc_error *open_view(spc_spool *view, spc_spool *owner)
+{
+    add_references(owner, 1);
+    view->owner = owner;
+    view->recording_origin = owner->recording_origin;
+    SPC_VEC_EACH (input, &owner->inputs)
+        SPC_TRY(SPC_VEC_PUSH(&view->inputs, *input));
+    SPC_TRY(spc_view_create(&owner->reader, view->options, &view->view));
+    return spc_describe(view);
+}
+
+spc_error *spc_spool_open_view(const spc_spool *spool, const spc_options *options, spc_spool **out)
+{
+    spc_spool *view;
+    SPC_TRY(spc_spool_create(spool->name, options, &view));
+    return conclude(view, open_view(view, spool->owner ? spool->owner : (spc_spool *)spool), out);
 }

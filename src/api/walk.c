@@ -8,29 +8,29 @@ const spc_summary *spc_spool_summary(const spc_spool *spool)
 
 const spc_event *spc_spool_event(const spc_spool *spool, uint32_t index)
 {
-    return index < spool->reader.model.events.count ? &spool->events[index] : NULL;
+    return index < spool->view->model->events.count ? &spool->events[index] : NULL;
 }
 
 const spc_module *spc_spool_module(const spc_spool *spool, uint32_t index)
 {
-    return index < spool->reader.model.modules.count ? &spool->modules[index] : NULL;
+    return index < spool->view->model->modules.count ? &spool->modules[index] : NULL;
 }
 
 const spc_thread *spc_spool_thread(const spc_spool *spool, uint32_t index)
 {
-    return index < spool->reader.model.threads.count ? &spool->threads[index] : NULL;
+    return index < spool->view->model->threads.count ? &spool->threads[index] : NULL;
 }
 
 const spc_frame *spc_spool_frame(const spc_spool *spool, uint32_t index)
 {
-    return index < spool->reader.model.frames.count && spool->view->frames[index].line_count
+    return index < spool->view->model->frames.count && spool->view->frames[index].line_count
                ? &spool->frames[index]
                : NULL;
 }
 
 const spc_location *spc_spool_location(const spc_spool *spool, uint32_t frame, uint32_t level)
 {
-    if (frame >= spool->reader.model.frames.count)
+    if (frame >= spool->view->model->frames.count)
         return NULL;
     const spc_view_frame *shown = &spool->view->frames[frame];
     return level < shown->line_count
@@ -40,7 +40,29 @@ const spc_location *spc_spool_location(const spc_spool *spool, uint32_t frame, u
 
 const spc_warning *spc_spool_warning(const spc_spool *spool, uint32_t index)
 {
-    return index < spool->warnings.list.count ? spool->warnings.list.items[index] : NULL;
+    if (index < spool->warnings.list.count)
+        return spool->warnings.list.items[index];
+    index -= (uint32_t)spool->warnings.list.count;
+    const spc_warnings *later = &spool->state->export_warnings;
+    pthread_mutex_lock(&spool->state->lock);
+    const spc_warning *warning = index < later->list.count ? later->list.items[index] : NULL;
+    pthread_mutex_unlock(&spool->state->lock);
+    return warning;
+}
+
+const spc_merged_run *spc_spool_run(const spc_spool *spool, uint32_t index)
+{
+    return index < spool->view->model->runs.count ? &spool->runs[index] : NULL;
+}
+
+const spc_label *spc_spool_label(const spc_spool *spool, uint32_t run, uint32_t index)
+{
+    const spc_model *model = spool->view->model;
+    if (run == SPC_NONE)
+        return index < model->labels.count ? &spool->labels[0][index] : NULL;
+    return run < model->runs.count && index < model->runs.items[run].label_count
+               ? &spool->labels[run + 1][index]
+               : NULL;
 }
 
 const char *spc_unwind_name(spc_unwind outcome)
@@ -61,6 +83,11 @@ const char *spc_unwind_name(spc_unwind outcome)
     return (size_t)outcome < SPC_COUNT(names) ? names[outcome] : NULL;
 }
 
+int spc_unwind_is_truncated(spc_unwind outcome)
+{
+    return outcome != SPC_UNWIND_COMPLETE && outcome != SPC_UNWIND_UNVERIFIED;
+}
+
 uint64_t spc_spool_unwind_count(const spc_spool *spool, spc_unwind outcome)
 {
     const spc_view *view = spool->view;
@@ -78,6 +105,19 @@ size_t spc_spool_stack(const spc_spool *spool, uint32_t stack, uint32_t *frames,
     return count;
 }
 
+size_t spc_spool_stack_depth(const spc_spool *spool, uint32_t stack)
+{
+    const spc_view *view = spool->view;
+    if (stack >= view->node_count)
+        return 0;
+    if (!view->own_nodes)
+        return view->model->depths.items[stack];
+    size_t depth = 0;
+    for (; stack != SPC_NONE; stack = view->nodes[stack].parent)
+        depth++;
+    return depth;
+}
+
 struct spc_samples {
     const spc_spool *spool;
     spc_scan *scan;
@@ -90,7 +130,7 @@ spc_error *spc_samples_create(const spc_spool *spool, spc_samples **out)
     if (!samples)
         return spc_no_memory();
     samples->spool = spool;
-    spc_error *error = spc_scan_create(&spool->reader, spool->options, NULL, &samples->scan);
+    spc_error *error = spc_scan_create(spool->view->reader, spool->options, NULL, &samples->scan);
     if (error)
         free(samples);
     else
@@ -112,10 +152,12 @@ spc_error *spc_samples_next(spc_samples *samples, const spc_sample **out)
             (spc_sample){.time = entry->time,
                          .weight = entry->weight,
                          .event = entry->event,
-                         .thread = spool->reader.model.tasks.items[entry->task].thread,
+                         .thread = spool->view->model->tasks.items[entry->task].thread,
                          .stack = entry->stack,
                          .cpu = entry->cpu,
-                         .unwind = (spc_unwind)entry->unwind};
+                         .unwind = (spc_unwind)entry->unwind,
+                         .is_stitched = !!(entry->flags & SPC_ENTRY_STITCHED),
+                         .cgroup = spool->view->model->tasks.items[entry->task].cgroup};
     *out = entry ? &samples->sample : NULL;
     return NULL;
 }

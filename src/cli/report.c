@@ -1,5 +1,7 @@
 #include "report.h"
 
+#include "signals.h"
+
 #include <inttypes.h>
 
 /* Writes the JSON text that comes before a string, then the string. NULL is null. */
@@ -85,7 +87,7 @@ static void put_stacks(text_buffer *out, const spc_spool *spool)
     put(out, ",\n  \"stacks\": {");
     for (spc_unwind outcome = SPC_UNWIND_COMPLETE; (name = spc_unwind_name(outcome)); outcome++) {
         uint64_t count = spool ? spc_spool_unwind_count(spool, outcome) : 0;
-        if (outcome <= SPC_UNWIND_UNVERIFIED)
+        if (!spc_unwind_is_truncated(outcome))
             put(out, "\"%s\": %" PRIu64 ", ", name, count);
         else if (count)
             put(out, "%s\"%s\": %" PRIu64, reasons++ ? ", " : "", name, count);
@@ -115,6 +117,66 @@ static void put_binaries(text_buffer *out, const spc_spool *spool)
     put(out, "]");
 }
 
+static void put_labels(text_buffer *out, const spc_spool *spool, uint32_t run)
+{
+    const spc_label *label;
+    put(out, "\"labels\": {");
+    for (uint32_t i = 0; spool && (label = spc_spool_label(spool, run, i)); i++) {
+        put_string(out, i ? ", " : "", label->key);
+        put_string(out, ": ", label->value);
+    }
+    put(out, "}");
+}
+
+static void put_runs(text_buffer *out, const spc_spool *spool)
+{
+    const spc_merged_run *run;
+    size_t count = 0;
+    put(out, ",\n  \"runs\": [");
+    for (uint32_t i = 0; spool && (run = spc_spool_run(spool, i)); i++) {
+        begin_item(out, &count);
+        put_string(out, "{\"name\": ", run->name);
+        put(out, ", ");
+        put_labels(out, spool, i);
+        put(out, "}");
+    }
+    put(out, "]");
+}
+
+static void put_functions(text_buffer *out, const spc_functions *ranking)
+{
+    const spc_function *function;
+    size_t count = 0;
+    put(out, ",\n  \"functions\": [");
+    for (uint32_t i = 0; ranking && (function = spc_functions_get(ranking, i)); i++) {
+        begin_item(out, &count);
+        put_string(out, "{\"name\": ", function->name);
+        put_string(out, ", \"module\": ", *function->module ? function->module : NULL);
+        put_string(out, ", \"file\": ", *function->file ? base_name(function->file) : NULL);
+        put(out, ", \"self\": %" PRIu64 ", \"total\": %" PRIu64 "}", function->self,
+            function->total);
+    }
+    put(out, "]");
+}
+
+/* They are null if the spool can no longer be read. */
+static void rank_and_put_functions(text_buffer *out, const spc_spool *spool)
+{
+    spc_functions *ranking = NULL;
+    spc_error *error =
+        spool ? spc_functions_create(spool, spc_spool_summary(spool)->main_event, &ranking) : NULL;
+    if (error && spc_error_code(error) == SPC_ERROR_CANCELLED)
+        signals_await_end();
+    if (error && spc_error_code(error) == SPC_ERROR_NO_MEMORY)
+        die_of_no_memory();
+    if (error)
+        put(out, ",\n  \"functions\": null");
+    else
+        put_functions(out, ranking);
+    spc_error_destroy(error);
+    spc_functions_destroy(ranking);
+}
+
 static void put_warnings(text_buffer *out, const arguments *args, const spc_spool *spool)
 {
     const spc_warning *warning;
@@ -139,8 +201,13 @@ void put_report_entry(text_buffer *out, const arguments *args, const job *one,
     put_events(out, spool);
     put(out, ",\n  \"lost_records\": %" PRIu64, summary->lost_records);
     put_stacks(out, spool);
+    put(out, ",\n  \"stitched_stacks\": %" PRIu64, summary->stitched_stacks);
     put(out, ",\n  \"frames\": {\"total\": %" PRIu64 ", \"named\": %" PRIu64 "}", summary->frames,
         summary->named_frames);
+    put(out, ",\n  ");
+    put_labels(out, spool, SPC_NONE);
+    put_runs(out, spool);
+    rank_and_put_functions(out, spool);
     put_binaries(out, spool);
     put_warnings(out, args, spool);
 }

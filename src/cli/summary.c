@@ -14,15 +14,20 @@ void put_quality(text_buffer *out, const spc_spool *spool)
         put(out, "no stacks");
         return;
     }
-    if (unverified == summary->samples)
+    if (summary->stitched_stacks)
+        put(out, "%s of stacks reach their root",
+            share_figure(complete + unverified, summary->samples).text);
+    else if (unverified == summary->samples)
         put(out, "stacks as recorded");
     else if (!complete && unverified)
         put(out, "%s of stacks as recorded (the rest truncated)",
             share_figure(unverified, summary->samples).text);
     else
         put(out, "%s of stacks complete", share_figure(complete, summary->samples).text);
-    if (complete && unverified)
+    if (complete && unverified && !summary->stitched_stacks)
         put(out, " (%s unverified)", share_figure(unverified, summary->samples).text);
+    if (summary->stitched_stacks)
+        put(out, " (%s stitched)", count_figure(summary->stitched_stacks).text);
     put(out, ", %s of frames named", share_figure(summary->named_frames, summary->frames).text);
 }
 

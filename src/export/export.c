@@ -20,6 +20,7 @@ struct format {
     spc_format_writer *write;
     struct suffix suffixes[4]; /* The default first. */
     uint64_t browser_limit;    /* The uncompressed size that its viewer struggles with, or 0. */
+    bool has_short_names;      /* By default. */
 };
 
 /* V8's longest string. A Perfetto trace of this size also nears a tab's memory once parsed. */
@@ -40,10 +41,10 @@ static const struct format formats[] = {
     {"folded", spc_export_folded, {{".folded"}, {".folded.gz", true}}},
     {"spool", export_spool, {{".spool"}}},
     {"stackpulse", spc_export_stackpulse, {{".stackpulse"}}},
-    {"html", spc_export_html, {{".html"}}},
-    {"svg", spc_export_svg, {{".svg"}}},
-    {"text", spc_export_text, {{".txt"}}},
-    {"markdown", spc_export_markdown, {{".md"}}},
+    {"html", spc_export_html, {{".html"}}, .has_short_names = true},
+    {"svg", spc_export_svg, {{".svg"}}, .has_short_names = true},
+    {"text", spc_export_text, {{".txt"}}, .has_short_names = true},
+    {"markdown", spc_export_markdown, {{".md"}}, .has_short_names = true},
 };
 
 static const struct format *find_format(const char *name)
@@ -81,6 +82,12 @@ const char *spc_format_of_path(const char *path)
     return NULL;
 }
 
+bool spc_format_has_short_names(const char *format)
+{
+    const struct format *found = find_format(format);
+    return found && found->has_short_names;
+}
+
 static spc_error *unknown_format(const char *name)
 {
     spc_buffer list = {0};
@@ -109,14 +116,31 @@ static bool is_gzipped(const struct format *format, const char *path)
     return spc_ends_with(path, ".gz") || format->suffixes[0].is_gzipped;
 }
 
+/* Gives the writer a view with the names that its format shows. */
+static spc_error *run_writer(const spc_view *view, const struct format *format, spc_sink *sink)
+{
+    if (view->diff)
+        return spc_export_comparison(view->diff, format->name, sink);
+    if (!format->has_short_names || view->options->names != SPC_NAMES_BY_FORMAT)
+        return format->write(view, sink);
+    spc_options options = *view->options;
+    options.names = SPC_NAMES_SHORT;
+    spc_view *short_view;
+    SPC_TRY(spc_view_create(view->reader, &options, &short_view));
+    spc_view_free_node_samples(short_view);
+    short_view->warnings = view->warnings;
+    spc_error *error = format->write(short_view, sink);
+    spc_view_destroy(short_view);
+    return error;
+}
+
 static spc_error *write_format(const spc_view *view, const struct format *format, int fd,
                                const char *name, spc_warnings *warnings)
 {
     spc_sink sink;
     spc_error *error = spc_sink_init(&sink, fd, is_gzipped(format, name), view->options);
     if (!error)
-        error = view->diff ? spc_export_comparison(view->diff, format->name, &sink)
-                           : format->write(view, &sink);
+        error = run_writer(view, format, &sink);
     if (!error)
         error = spc_sink_finish(&sink);
     if (!error && format->browser_limit && sink.size >= format->browser_limit)

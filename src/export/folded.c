@@ -1,35 +1,25 @@
 /*
- * Folded stacks. Stacks that read the same are merged in a tree of names, and a walk of that tree
- * gives the lines in byte order without ever holding more than one.
+ * Folded stacks. Stacks that read the same are merged in a tree of names. For each thread name in
+ * turn, the nodes that it reaches are linked, and a walk along the links gives its lines in byte
+ * order without ever holding more than one.
  */
+#include "analysis/stack_tree.h"
 #include "analysis/tally.h"
 #include "base/print.h"
 #include "export/writers.h"
 
-enum {
-    TOP = 0, /* The branch that the threads' names hang from. */
-    ROWS_PER_POLL = 4096
+/* Links are indexes plus one, so that 0 is none. Link 0 itself stands above the roots. */
+struct links {
+    uint32_t first_child, next_sibling;
+    uint32_t row; /* The row of the tally that holds the weight of the node's own line. */
 };
 
-struct branch {
-    uint32_t name;
-    uint32_t first_child, next_sibling; /* TOP for none. */
-    bool has_line;
-    uint64_t weight;
-};
-
-/* The branch that a node of the view became under the thread name that last had it. */
-struct memo {
-    uint32_t thread;
-    uint32_t branch;
-};
-
-/* What is left to write: a branch's own line, or all the lines below it. */
+/* What is left to write: a node's own line, or all the lines below it. */
 struct item {
     const spc_string *name;
     uint64_t weight;
     size_t prefix_size;
-    uint32_t below; /* TOP for a line. */
+    uint32_t below; /* 0 for a line. For a thread name, its first row plus one. */
 };
 
 struct folder {
@@ -37,11 +27,11 @@ struct folder {
     spc_sink *sink;
     spc_tally tally;
     spc_strings names;
-    uint32_t *function_names; /* For each of the view's functions, or SPC_NONE. */
-    struct memo *memos;
-    SPC_VEC(struct branch) branches;
-    spc_map later_children; /* By parent and name, for branches that have more than one. */
-    SPC_VEC(uint32_t) path;
+    uint32_t *function_names; /* For each of the view's functions. */
+    spc_stack_tree tree;
+    struct links *links;
+    uint32_t *next_rows; /* For each row, another of the same thread name, plus one. */
+    SPC_VEC(struct item) threads;
     SPC_VEC(struct item) pending;
     spc_buffer text;
 };
@@ -58,87 +48,62 @@ static spc_error *intern_name(struct folder *folder, const char *name, uint32_t 
     return spc_strings_intern(&folder->names, text, folder->text.size - 1, id);
 }
 
-/* Steps from a branch to its child of that name. */
-static spc_error *descend(struct folder *folder, uint32_t name, uint32_t *branch)
-{
-    uint32_t parent = *branch, first = folder->branches.items[parent].first_child;
-    if (first != TOP) {
-        bool is_first = folder->branches.items[first].name == name;
-        *branch = is_first ? first : spc_map_get(&folder->later_children, spc_pair(parent, name));
-        if (*branch != SPC_NONE)
-            return NULL;
-    }
-    if (folder->branches.count >= SPC_NONE)
-        return spc_no_memory();
-    *branch = (uint32_t)folder->branches.count;
-    SPC_TRY(SPC_VEC_PUSH(&folder->branches, (struct branch){.name = name}));
-    struct branch *branches = folder->branches.items;
-    if (first == TOP) {
-        branches[parent].first_child = *branch;
-        return NULL;
-    }
-    branches[*branch].next_sibling = branches[first].next_sibling;
-    branches[first].next_sibling = *branch;
-    return spc_map_add(&folder->later_children, spc_pair(parent, name), *branch);
-}
-
-static spc_error *descend_frame(struct folder *folder, uint32_t index, uint32_t *branch)
+/* Gives each row its node in the tree of names, in place of its stack. */
+static spc_error *merge_stacks(struct folder *folder)
 {
     const spc_view *view = folder->view;
-    const spc_view_frame *frame = &view->frames[index];
-    for (uint32_t i = 0; i < frame->line_count; i++) {
-        uint32_t function = view->lines.items[frame->first_line + i].function;
-        uint32_t *name = &folder->function_names[function];
-        if (*name == SPC_NONE)
-            SPC_TRY(intern_name(folder, spc_view_text(view, view->functions.items[function].name),
-                                name));
-        SPC_TRY(descend(folder, *name, branch));
-    }
+    for (size_t i = 0; i < view->functions.count; i++)
+        SPC_TRY(intern_name(folder, spc_view_text(view, view->functions.items[i].name),
+                            &folder->function_names[i]));
+    uint32_t *stack_nodes;
+    SPC_TRY(spc_merge_stacks(view, folder->function_names, &folder->tree, &stack_nodes));
+    SPC_VEC_EACH (row, &folder->tally)
+        row->stack = stack_nodes[row->stack];
+    free(stack_nodes);
     return NULL;
 }
 
-static spc_error *add_stack(struct folder *folder, uint32_t thread, const spc_tally_row *row)
+/* Chains the rows of each thread name. These must be the first names to be interned. */
+static spc_error *group_rows(struct folder *folder)
 {
-    const spc_node *nodes = folder->view->nodes;
-    uint32_t node = row->stack;
-    for (; node != SPC_NONE && folder->memos[node].thread != thread; node = nodes[node].parent)
-        SPC_TRY(SPC_VEC_PUSH(&folder->path, node));
-    uint32_t branch = node == SPC_NONE ? thread : folder->memos[node].branch;
-    while (folder->path.count) {
-        node = folder->path.items[--folder->path.count];
-        SPC_TRY(descend_frame(folder, nodes[node].frame, &branch));
-        folder->memos[node] = (struct memo){thread, branch};
-    }
-    folder->branches.items[branch].has_line = true;
-    spc_total_add(&folder->branches.items[branch].weight, row->weight);
-    return NULL;
-}
-
-static spc_error *grow_tree(struct folder *folder)
-{
-    SPC_TRY(SPC_VEC_PUSH(&folder->branches, (struct branch){0}));
-    uint32_t task = SPC_NONE, thread = TOP;
-    for (size_t i = 0; i < folder->tally.count; i++) {
-        const spc_tally_row *row = &folder->tally.items[i];
-        if (i % ROWS_PER_POLL == 0)
-            SPC_TRY(spc_check_cancel(folder->view->options));
-        if (row->task != task) {
-            task = row->task;
-            thread = TOP;
-            uint32_t name;
+    uint32_t task = SPC_NONE, name = 0;
+    for (uint32_t i = 0; i < folder->tally.count; i++) {
+        if (folder->tally.items[i].task != task) {
+            task = folder->tally.items[i].task;
             SPC_TRY(intern_name(folder, folder->view->model->tasks.items[task].thread_name, &name));
-            SPC_TRY(descend(folder, name, &thread));
+            if (name == folder->threads.count)
+                SPC_TRY(SPC_VEC_PUSH(&folder->threads, (struct item){0}));
         }
-        SPC_TRY(add_stack(folder, thread, row));
+        folder->next_rows[i] = folder->threads.items[name].below;
+        folder->threads.items[name].below = i + 1;
     }
     return NULL;
+}
+
+static void link_row(struct folder *folder, uint32_t row)
+{
+    struct links *links = folder->links;
+    spc_tally_row *rows = folder->tally.items;
+    uint32_t at = rows[row - 1].stack + 1;
+    if (links[at].row) {
+        spc_total_add(&rows[links[at].row - 1].weight, rows[row - 1].weight);
+        return;
+    }
+    links[at].row = row;
+    for (bool is_linked = links[at].first_child; !is_linked;) {
+        uint32_t parent = folder->tree.nodes.items[at - 1].parent + 1;
+        is_linked = !parent || links[parent].row || links[parent].first_child;
+        links[at].next_sibling = links[parent].first_child;
+        links[parent].first_child = at;
+        at = parent;
+    }
 }
 
 /* Writes what follows an item's name, with a terminator. */
 static void put_ending(const struct item *item, uint8_t ending[static SPC_DECIMAL_MAX + 2])
 {
-    ending[0] = item->below == TOP ? ' ' : ';';
-    *(item->below == TOP ? spc_decimal_put(ending + 1, item->weight) : ending + 1) = '\0';
+    ending[0] = item->below ? ';' : ' ';
+    *(item->below ? ending + 1 : spc_decimal_put(ending + 1, item->weight)) = '\0';
 }
 
 /* Orders items by their text, the last first. */
@@ -162,42 +127,55 @@ static int compare_items(const void *left, const void *right)
     }
 }
 
+/* Undoes the links as it follows them, which readies them for the next thread name. */
 static spc_error *push_children(struct folder *folder, uint32_t parent)
 {
-    const struct branch *branches = folder->branches.items;
+    struct links *links = folder->links;
     size_t first = folder->pending.count;
-    for (uint32_t i = branches[parent].first_child; i != TOP; i = branches[i].next_sibling) {
-        struct item item = {&folder->names.list.items[branches[i].name], branches[i].weight,
-                            folder->text.size, TOP};
-        if (branches[i].has_line)
+    for (uint32_t at = links[parent].first_child; at; at = links[at].next_sibling) {
+        struct item item = {&folder->names.list.items[folder->tree.nodes.items[at - 1].frame],
+                            .prefix_size = folder->text.size};
+        if (links[at].row) {
+            item.weight = folder->tally.items[links[at].row - 1].weight;
+            links[at].row = 0;
             SPC_TRY(SPC_VEC_PUSH(&folder->pending, item));
-        item.below = i;
-        if (branches[i].first_child != TOP)
+        }
+        item.below = at;
+        if (links[at].first_child)
             SPC_TRY(SPC_VEC_PUSH(&folder->pending, item));
     }
+    links[parent].first_child = 0;
     if (folder->pending.count - first > 1)
         qsort(folder->pending.items + first, folder->pending.count - first, sizeof(struct item),
               compare_items);
     return NULL;
 }
 
-static spc_error *write_lines(struct folder *folder)
+static spc_error *append_item(spc_buffer *text, const struct item *item)
 {
+    text->size = item->prefix_size;
+    spc_buffer_append(text, item->name->text, item->name->length);
+    spc_buffer_byte(text, item->below ? ';' : ' ');
+    if (!item->below) {
+        spc_buffer_decimal(text, item->weight);
+        spc_buffer_byte(text, '\n');
+    }
+    return spc_buffer_check(text);
+}
+
+static spc_error *write_thread(struct folder *folder, const struct item *thread)
+{
+    SPC_TRY(spc_check_cancel(folder->view->options));
+    for (uint32_t row = thread->below; row; row = folder->next_rows[row - 1])
+        link_row(folder, row);
     spc_buffer *text = &folder->text;
-    text->size = 0;
-    SPC_TRY(push_children(folder, TOP));
+    SPC_TRY(append_item(text, thread));
+    SPC_TRY(push_children(folder, 0));
     while (folder->pending.count) {
         struct item item = folder->pending.items[--folder->pending.count];
-        text->size = item.prefix_size;
-        spc_buffer_append(text, item.name->text, item.name->length);
-        spc_buffer_byte(text, item.below == TOP ? ' ' : ';');
-        if (item.below == TOP) {
-            spc_buffer_decimal(text, item.weight);
-            spc_buffer_byte(text, '\n');
-        }
-        SPC_TRY(spc_buffer_check(text));
-        SPC_TRY(item.below == TOP ? spc_sink_write(folder->sink, text->data, text->size)
-                                  : push_children(folder, item.below));
+        SPC_TRY(append_item(text, &item));
+        SPC_TRY(item.below ? push_children(folder, item.below)
+                           : spc_sink_write(folder->sink, text->data, text->size));
     }
     return NULL;
 }
@@ -207,13 +185,19 @@ static spc_error *fold(struct folder *folder)
     const spc_view *view = folder->view;
     SPC_TRY(spc_tally_count(view, view->main_event, &folder->tally));
     folder->function_names = calloc(view->functions.count, sizeof *folder->function_names);
-    folder->memos = calloc(view->node_count, sizeof *folder->memos);
-    if (!folder->function_names || !folder->memos)
+    folder->next_rows = calloc(folder->tally.count, sizeof *folder->next_rows);
+    if (!folder->function_names || !folder->next_rows)
         return spc_no_memory();
-    for (size_t i = 0; i < view->functions.count; i++)
-        folder->function_names[i] = SPC_NONE;
-    SPC_TRY(grow_tree(folder));
-    return write_lines(folder);
+    SPC_TRY(group_rows(folder));
+    SPC_TRY(merge_stacks(folder));
+    if (!(folder->links = calloc(folder->tree.nodes.count + 1, sizeof *folder->links)))
+        return spc_no_memory();
+    for (size_t i = 0; i < folder->threads.count; i++)
+        folder->threads.items[i].name = &folder->names.list.items[i];
+    SPC_VEC_SORT(&folder->threads, compare_items);
+    for (size_t i = folder->threads.count; i--;)
+        SPC_TRY(write_thread(folder, &folder->threads.items[i]));
+    return NULL;
 }
 
 spc_error *spc_export_folded(const spc_view *view, spc_sink *sink)
@@ -223,10 +207,10 @@ spc_error *spc_export_folded(const spc_view *view, spc_sink *sink)
     SPC_VEC_FREE(&folder.tally);
     spc_strings_free(&folder.names);
     free(folder.function_names);
-    free(folder.memos);
-    SPC_VEC_FREE(&folder.branches);
-    spc_map_free(&folder.later_children);
-    SPC_VEC_FREE(&folder.path);
+    spc_stack_tree_free(&folder.tree);
+    free(folder.links);
+    free(folder.next_rows);
+    SPC_VEC_FREE(&folder.threads);
     SPC_VEC_FREE(&folder.pending);
     spc_buffer_free(&folder.text);
     return error;
