@@ -35,6 +35,8 @@ static spc_error *add_event(spc_page *page, uint32_t event, spc_sources *sources
     SPC_TRY(spc_weigh_event(&page->tree, event, true));
     if (event == page->view->main_event)
         SPC_TRY(spc_graph_of_tree(&page->graph, &page->tree));
+    else
+        SPC_TRY(spc_overview_rate(&page->overview, page->view, event));
     return add_lines(page, event, sources);
 }
 

@@ -49,7 +49,8 @@ static void put_overview(spc_buffer *out, const spc_overview *overview)
     end_list(out);
     spc_buffer_text(out, ",\"quality\":[");
     SPC_VEC_EACH (quality, &overview->quality) {
-        spc_json_string(out, "{\"text\":", quality->text);
+        put_unsigned(out, "{\"event\":", quality->event);
+        spc_json_string(out, ",\"text\":", quality->text);
         put_flag(out, ",\"isPoor\":", quality->is_poor);
         spc_buffer_text(out, "},");
     }

@@ -144,33 +144,78 @@ static spc_error *add_facts(spc_overview *overview, const spc_view *view, const 
     return add_recording(overview, &model->recording);
 }
 
-static spc_error *add_quality(spc_overview *overview, spc_figure figure, const char *words,
-                              bool is_poor)
+static spc_error *add_quality(spc_overview *overview, uint32_t event, spc_figure figure,
+                              const char *words, bool is_poor)
 {
-    const char *text = spc_arena_printf(&overview->arena, "%s %s", figure.text, words);
-    return text ? SPC_VEC_PUSH(&overview->quality, (spc_quality){text, is_poor}) : spc_no_memory();
+    spc_quality quality = {event, spc_arena_printf(&overview->arena, "%s %s", figure.text, words),
+                           is_poor};
+    return quality.text ? SPC_VEC_PUSH(&overview->quality, quality) : spc_no_memory();
 }
 
-static spc_error *rate_stacks(spc_overview *overview, const spc_view *view)
+struct stitch_count {
+    uint32_t event;
+    uint64_t samples;
+};
+
+static spc_error *count_stitched(void *context, const spc_entry *entry)
+{
+    struct stitch_count *count = context;
+    count->samples += spc_entry_has_stack(entry) && entry->event == count->event &&
+                      entry->flags & SPC_ENTRY_STITCHED;
+    return NULL;
+}
+
+/* The census of all events needs no pass over the timeline. */
+static bool is_sole_event(const spc_view *view, uint32_t event)
+{
+    for (size_t i = 0; i < view->model->events.count; i++)
+        if (i != event && view->events[i].samples)
+            return false;
+    return true;
+}
+
+spc_error *spc_overview_rate(spc_overview *overview, const spc_view *view, uint32_t event)
 {
     spc_census census;
-    SPC_TRY(spc_census_take(view, SPC_NONE, &overview->arena, &census));
+    SPC_TRY(spc_census_take(view, is_sole_event(view, event) ? SPC_NONE : event, &overview->arena,
+                            &census));
     double samples = (double)census.samples, frames = (double)census.frames;
     double named = (double)census.named_frames, cut = 0;
     for (int outcome = SPC_UNWIND_UNVERIFIED + 1; outcome < SPC_UNWIND_COUNT; outcome++)
         cut += (double)census.unwind_counts[outcome];
     if (census.frames) {
-        SPC_TRY(add_quality(overview, spc_share_figure(named, frames), "of frames named",
+        SPC_TRY(add_quality(overview, event, spc_share_figure(named, frames), "of frames named",
                             named < 0.9 * frames));
-        SPC_TRY(add_quality(overview, spc_share_figure(cut, samples), "of stacks cut",
+        SPC_TRY(add_quality(overview, event, spc_share_figure(cut, samples), "of stacks cut",
                             cut > 0.05 * samples));
     }
+    struct stitch_count stitched = {event};
     if (view->stitched_stacks)
-        SPC_TRY(add_quality(overview, spc_share_figure((double)view->stitched_stacks, samples),
+        SPC_TRY(spc_view_each(view, count_stitched, &stitched));
+    if (stitched.samples)
+        SPC_TRY(add_quality(overview, event, spc_share_figure((double)stitched.samples, samples),
                             "stitched", false));
     uint64_t lost = view->model->recording.lost_records;
-    return add_quality(overview, spc_count_figure(lost), lost == 1 ? "record lost" : "records lost",
-                       (double)lost > 0.01 * samples);
+    return add_quality(overview, event, spc_count_figure(lost),
+                       lost == 1 ? "record lost" : "records lost", (double)lost > 0.01 * samples);
+}
+
+/* Folders would fill a title: "/usr/bin/node /srv/app/main.js" becomes "node main.js". */
+static spc_error *shorten_title(spc_overview *overview, const char *title)
+{
+    char *to = spc_arena_alloc(&overview->arena, strlen(title) + 1, 1);
+    overview->title = to;
+    if (!to)
+        return spc_no_memory();
+    while (*title) {
+        size_t length = strcspn(title, " "), start = *title == '/' ? length - 1 : 0;
+        while (start && title[start - 1] != '/')
+            start--;
+        length += title[length] == ' ';
+        to = mempcpy(to, title + start, length - start);
+        title += length;
+    }
+    return NULL;
 }
 
 static spc_error *describe_extent(spc_overview *overview, const spc_view *view)
@@ -188,12 +233,13 @@ static spc_error *describe_extent(spc_overview *overview, const spc_view *view)
 
 spc_error *spc_overview_init(spc_overview *overview, const spc_view *view, const spc_diff *diff)
 {
-    *overview = (spc_overview){.title = view->title, .verdict = "", .gate = ""};
+    *overview = (spc_overview){.verdict = "", .gate = ""};
+    SPC_TRY(shorten_title(overview, view->title));
     SPC_TRY(diff ? spc_overview_judge(overview, diff) : describe_extent(overview, view));
     SPC_TRY(add_facts(overview, view, diff));
     for (size_t i = 0; view->warnings && i < view->warnings->list.count; i++)
         SPC_TRY(SPC_VEC_PUSH(&overview->warnings, view->warnings->list.items[i]));
-    return rate_stacks(overview, view);
+    return spc_overview_rate(overview, view, diff ? diff->event : view->main_event);
 }
 
 void spc_overview_free(spc_overview *overview)

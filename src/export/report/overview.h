@@ -11,6 +11,7 @@ typedef struct spc_fact {
 } spc_fact;
 
 typedef struct spc_quality {
+    uint32_t event;
     const char *text; /* Our own words, such as "3.5% of stacks cut". */
     bool is_poor;
 } spc_quality;
@@ -22,7 +23,7 @@ typedef struct spc_overview {
     const char *verdict;
     const char *gate;
     SPC_VEC(spc_fact) facts;
-    SPC_VEC(spc_quality) quality;
+    SPC_VEC(spc_quality) quality; /* At first, of the main or the compared event alone. */
     SPC_VEC(const spc_warning *) warnings;
     spc_arena arena;
 } spc_overview;
@@ -31,6 +32,9 @@ typedef struct spc_overview {
 spc_error *spc_overview_init(spc_overview *overview, const spc_view *view, const spc_diff *diff);
 
 void spc_overview_free(spc_overview *overview);
+
+/* Adds the quality of a further event. */
+spc_error *spc_overview_rate(spc_overview *overview, const spc_view *view, uint32_t event);
 
 /* Sets the subtitle, the verdict and the gate of a comparison. */
 spc_error *spc_overview_judge(spc_overview *overview, const spc_diff *diff);

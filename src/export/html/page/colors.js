@@ -41,7 +41,7 @@ function shadeOf(name) {
  */
 export function kindColor(kind, name, dark) {
     const [hue, saturation] = KIND_LOOKS[KINDS[kind]], shade = name ? shadeOf(name) : 0;
-    return dark ? `hsl(${hue + 4 * shade} ${saturation * 0.62}% ${32 + 3 * shade}%)`
+    return dark ? `hsl(${hue + 4 * shade} ${saturation * 0.7}% ${34 + 3 * shade}%)`
         : `hsl(${hue + 4 * shade} ${saturation}% ${74 + 4 * shade}%)`;
 }
 

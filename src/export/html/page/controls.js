@@ -3,6 +3,7 @@ import {changeColor, isDark, kindColor, kindName, makeSwatch} from "./colors.js"
 import {baseAndNew, boxName, weightAndShare} from "./describe.js";
 import {byId, make, makeButton, refill} from "./dom.js";
 import {countOf, formatCount, formatWeight} from "./format.js";
+import {canFold} from "./layout.js";
 import {INLINED, INLINE_KIND} from "./profile.js";
 import {UNZOOMED} from "./state.js";
 import {rangeText} from "./strip.js";
@@ -33,8 +34,6 @@ export function showHeader({about, series, isComparison}) {
     byId("gate").textContent = about.gate;
     refill(byId("key-facts"), about.facts.filter(fact => fact.isKey).map(({name, value}) =>
         make("li", {title: value}, make("span", {class: "quiet"}, `${name} `), value)));
-    refill(byId("quality"), about.quality.map(({text, isPoor}) =>
-        make("li", isPoor ? {class: "poor"} : {}, text)));
     refill(byId("facts"), about.facts.flatMap(({name, value}) =>
         [make("dt", {}, name), make("dd", {}, value)]));
     refill(byId("warning-list"), about.warnings.map(({code, message}) =>
@@ -177,11 +176,14 @@ export function showControls(view, navigate) {
         if (fieldById(id).value !== String(state[id]))
             fieldById(id).value = String(state[id]);
     }
+    refill(byId("quality"), view.profile.about.quality.filter(item => item.event === state.event)
+        .map(({text, isPoor}) => make("li", isPoor ? {class: "poor"} : {}, text)));
     if (!view.base)
         showThreads(view);
     byId("top-down").setAttribute("aria-pressed", String(!state.inverted));
     byId("inverted").setAttribute("aria-pressed", String(!!state.inverted));
-    byId("fold").setAttribute("aria-pressed", String(!state.unfolded));
+    byId("fold").setAttribute("aria-pressed", String(canFold(view) && !state.unfolded));
+    fieldById("fold").disabled = !canFold(view);
     byId("matched").textContent = matchText(view);
     byId("status").textContent = view.base
         ? `${event.name}, mean of a run: ${baseAndNew(view, view.base.total[0], view.whole)}`

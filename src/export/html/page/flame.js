@@ -4,7 +4,7 @@ import {changeColor, isDark, kindColor, themeColor} from "./colors.js";
 import {boxFigures, boxKind, boxName, boxTooltip, chainTooltip} from "./describe.js";
 import {byId, hideTooltip, prepareCanvas, showTooltip} from "./dom.js";
 import {formatShare, formatWeight} from "./format.js";
-import {isFolding, layOut} from "./layout.js";
+import {canFold, layOut} from "./layout.js";
 import {remembered} from "./view.js";
 
 /**
@@ -68,10 +68,10 @@ export class FlameGraph {
     show(view) {
         const hasMoved = view.zoomed !== this.view?.zoomed;
         const width = this.scroller.clientWidth;
-        const {side, func} = view.state, folds = isFolding(view);
+        const {side, func, unfolded} = view.state, folds = canFold(view) && !unfolded;
         this.lastLayout([view.zoomed, width, side, folds, folds && func], () => {
             this.width = width;
-            this.rows = layOut(view, width);
+            this.rows = layOut(view, width, folds);
             const row = this.rows[view.zoomed.depth] ?? [];
             this.cursor = row.find(tile => tile.side === this.cursor?.side) ?? row[0];
             byId("flame-extent").style.height = `${this.rows.length * ROW_HEIGHT}px`;

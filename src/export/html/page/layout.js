@@ -21,6 +21,7 @@ const GAP_BETWEEN_SIDES = 12;
 const SHORTEST_CHAIN = 4;
 const CHAIN_SHARE = 0.9;
 const NARROWEST_CHAIN = 0.25;
+const ROWS_THAT_FIT = 24;
 
 /**
  * The calls from a box on that only pass nearly all of its weight along, as those of a runtime's
@@ -32,7 +33,10 @@ function chainFrom({tree, state}, first) {
     const chain = [];
     for (let box = first; box.func !== state.func;) {
         const [next] = tree.childrenOf(box);
-        if (!next || next.weight < CHAIN_SHARE * first.weight)
+        // A chain that ends in a leaf explains that leaf, and hides nothing further down.
+        if (!next)
+            return undefined;
+        if (next.weight < CHAIN_SHARE * first.weight)
             break;
         chain.push(box);
         box = next;
@@ -53,21 +57,23 @@ function boxesBelow({tree}, {box, chain}) {
 }
 
 /**
- * Whether chains are folded. A search or a comparison shows every box, so as to hide no finding.
+ * Whether chains may be folded. They never are where the chain itself is what the reader seeks:
+ * the callers of hot code, the way to a wait, a match or a change.
  * @param {View} view
  */
-export function isFolding(view) {
-    return !view.state.unfolded && !view.found && !view.base;
+export function canFold(view) {
+    return !view.state.inverted && !view.event.isOffCpu && !view.found && !view.base;
 }
 
 /**
  * @param {View} view
  * @param {Tile} above
  * @param {Tile[]} tiles Receives the tiles below it.
+ * @param {boolean} folds
  */
-function placeChildren(view, above, tiles) {
+function placeChildren(view, above, tiles, folds) {
     const {side} = above, scale = above.width / above.box[side], row = above.row + 1;
-    const mayFold = isFolding(view) && above.box !== view.zoomed && !above.chain;
+    const mayFold = folds && above.above?.box === view.zoomed;
     /** @type {Box[]} */
     const crowd = [];
     let x = above.x, crowdWidth = 0;
@@ -107,8 +113,9 @@ function placeSides({zoomed: box, base, state}, width) {
  * The zoomed box and its ancestors fill the width, each in the row of its depth.
  * @param {View} view
  * @param {number} width
+ * @param {boolean} folds
  */
-export function layOut(view, width) {
+function placeRows(view, width, folds) {
     const sides = placeSides(view, width), path = [view.zoomed];
     for (let box = view.zoomed.parent; box; box = box.parent)
         path.push(box);
@@ -121,10 +128,22 @@ export function layOut(view, width) {
         const next = [];
         for (const tile of rows[rows.length - 1]) {
             if (!tile.crowd)
-                placeChildren(view, tile, next);
+                placeChildren(view, tile, next, folds);
         }
         if (!next.length)
             return rows;
         rows.push(next);
     }
+}
+
+/**
+ * A graph that is too deep to see at once has the chains near its top folded.
+ * @param {View} view
+ * @param {number} width
+ * @param {boolean} mayFold
+ */
+export function layOut(view, width, mayFold) {
+    const rows = placeRows(view, width, false);
+    const isDeep = rows.length - view.zoomed.depth > ROWS_THAT_FIT;
+    return mayFold && isDeep ? placeRows(view, width, true) : rows;
 }

@@ -24,7 +24,7 @@
  * @property {string} title
  * @property {string} subtitle
  * @property {{name: string, value: string, isKey: boolean}[]} facts
- * @property {{text: string, isPoor: boolean}[]} quality
+ * @property {{event: number, text: string, isPoor: boolean}[]} quality
  * @property {{code: string, message: string}[]} warnings
  * @property {string} verdict Empty unless this is a comparison.
  * @property {string} gate
