@@ -157,6 +157,13 @@ static spc_error *rank_functions(spc_comparer *comparer)
     return NULL;
 }
 
+/* GCC may split a function into a head and a ".part" that the head calls. */
+static bool is_part(const spc_view *view, uint32_t frame)
+{
+    return strstr(view->model->strings.items[spc_view_symbol(view, frame)->name], ".part.");
+}
+
+/* Pieces of one function, or of one library's unnamed code, are one node. */
 static spc_error *descend_frame(const spc_comparer *comparer, spc_stack_tree *table, uint32_t index,
                                 uint32_t *node)
 {
@@ -165,7 +172,7 @@ static spc_error *descend_frame(const spc_comparer *comparer, spc_stack_tree *ta
         uint32_t shown = comparer->view->lines.items[frame->first_line + level].function;
         uint32_t function = comparer->functions[shown];
         if (*node == SPC_NONE || table->nodes.items[*node].frame != function ||
-            !comparer->joins_caller[shown])
+            !(comparer->is_unnamed[shown] || (level == 0 && is_part(comparer->view, index))))
             SPC_TRY(spc_stack_tree_descend(table, function, node));
     }
     return NULL;

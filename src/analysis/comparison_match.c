@@ -22,7 +22,6 @@ struct matcher {
     SPC_VEC(struct library) libraries; /* For each of those. */
     uint32_t *module_libraries;        /* For each of the model's modules. */
     uint32_t renamed[SPC_SIDES];       /* The programs' libraries if they differ, or SPC_NONE. */
-    bool *is_unnamed;                  /* For each of the view's functions. */
     spc_strings identities;
     spc_buffer text;
 };
@@ -107,7 +106,7 @@ static void find_unnamed(struct matcher *matcher)
         if (frame->line_count && frame->origin == SPC_ORIGIN_NONE && !frame->starts_inline &&
             frame->kind != SPC_FRAME_MARKER &&
             !has_stable_offsets(matcher, view->model->frames.items[i].module))
-            matcher->is_unnamed[view->lines.items[frame->first_line].function] = true;
+            matcher->comparer->is_unnamed[view->lines.items[frame->first_line].function] = true;
     }
 }
 
@@ -139,17 +138,13 @@ static spc_error *match_function(struct matcher *matcher, uint32_t index)
     const spc_tree_function *function =
         &matcher->tree.functions.items[matcher->tree.view_functions[index]];
     const char *module = module_of(matcher, function);
-    bool is_unnamed = matcher->is_unnamed[index];
+    bool is_unnamed = matcher->comparer->is_unnamed[index];
     spc_buffer_sized(&matcher->text, module, strlen(module));
     if (!is_unnamed) {
         spc_buffer_sized(&matcher->text, function->name, strlen(function->name));
         spc_buffer_text(&matcher->text, function->file_name);
     }
     SPC_TRY(intern_text(matcher, &matcher->identities, &comparer->functions[index]));
-    /* GCC splits a function into a head and a ".part" that the head calls, or inlines it whole. */
-    const char *symbol =
-        spc_view_text(matcher->view, matcher->view->functions.items[index].system_name);
-    comparer->joins_caller[index] = is_unnamed || strstr(symbol, ".part.");
     if (comparer->functions[index] < comparer->diff->functions.count)
         return NULL;
     return add_function(comparer->diff, function, module, is_unnamed);
@@ -179,13 +174,12 @@ spc_error *spc_compare_match_functions(spc_comparer *comparer)
         .comparer = comparer,
         .view = view,
         .module_libraries = spc_arena_alloc(scratch, view->model->modules.count, sizeof(uint32_t)),
-        .is_unnamed = spc_arena_alloc(scratch, view->functions.count, sizeof(bool)),
     };
     comparer->functions = spc_arena_alloc(scratch, view->functions.count, sizeof(uint32_t));
-    comparer->joins_caller = spc_arena_alloc(scratch, view->functions.count, sizeof(bool));
+    comparer->is_unnamed = spc_arena_alloc(scratch, view->functions.count, sizeof(bool));
     comparer->line_functions = spc_arena_alloc(scratch, view->lines.count, sizeof(uint32_t));
-    if (!matcher.module_libraries || !matcher.is_unnamed || !comparer->functions ||
-        !comparer->joins_caller || !comparer->line_functions)
+    if (!matcher.module_libraries || !comparer->functions || !comparer->is_unnamed ||
+        !comparer->line_functions)
         return spc_no_memory();
     spc_error *error = match(&matcher);
     spc_call_tree_free(&matcher.tree);

@@ -16,7 +16,7 @@ typedef struct spc_comparer {
     /* The rest is in `scratch`. */
     uint32_t *functions;      /* For each of the view's, one of the comparison's. */
     uint32_t *line_functions; /* Likewise, for each of the view's lines. */
-    bool *joins_caller;       /* For each of the view's functions: it is part of a like caller. */
+    bool *is_unnamed;         /* For each of the view's functions: it goes by its library's name. */
     double *stack_weights[SPC_SIDES]; /* For each of the view's nodes. */
     spc_arena scratch;
 } spc_comparer;

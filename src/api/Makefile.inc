@@ -3,6 +3,7 @@ libinternal_la_SOURCES += \
 	src/api/describe.c \
 	src/api/handle.h \
 	src/api/importer.c \
+	src/api/merge.c \
 	src/api/open.c \
 	src/api/open.h \
 	src/api/ranking.c \

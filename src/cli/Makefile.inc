@@ -23,15 +23,21 @@ cli_sources = \
 	src/cli/convert.h \
 	src/cli/files.c \
 	src/cli/files.h \
+	src/cli/gather.c \
+	src/cli/gather.h \
 	src/cli/hottest.c \
 	src/cli/hottest.h \
 	src/cli/index_page.c \
 	src/cli/index_page.h \
 	src/cli/info.c \
 	src/cli/info.h \
+	src/cli/json.c \
+	src/cli/json.h \
 	src/cli/main.c \
 	src/cli/options.c \
 	src/cli/options.h \
+	src/cli/outputs.c \
+	src/cli/outputs.h \
 	src/cli/plan.c \
 	src/cli/plan.h \
 	src/cli/report.c \
@@ -46,5 +52,9 @@ cli_sources = \
 	src/cli/summary.h \
 	src/cli/util.c \
 	src/cli/util.h \
+	src/cli/verdict.c \
+	src/cli/verdict.h \
 	src/cli/viewer.c \
-	src/cli/viewer.h
+	src/cli/viewer.h \
+	src/cli/workers.c \
+	src/cli/workers.h

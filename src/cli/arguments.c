@@ -65,7 +65,7 @@ static int apply_flag(arguments *args, const option *given)
         args->version = true;
         break;
     default:
-        args->settings[args->setting_count++] = (setting){given->name, NULL, false};
+        args->settings[args->setting_count++] = (setting){given->name, NULL, 0};
     }
     return STATUS_OK;
 }
@@ -97,8 +97,10 @@ static int apply_value(arguments *args, const option *given, const char *value)
     default:
         break;
     }
-    args->settings[args->setting_count++] =
-        (setting){given->name, value, given->action == OPTION_FILTER};
+    unsigned kind = given->action == OPTION_FILTER  ? SETTING_FILTER
+                    : given->action == OPTION_LABEL ? SETTING_LABEL
+                                                    : 0;
+    args->settings[args->setting_count++] = (setting){given->name, value, kind};
     return STATUS_OK;
 }
 
@@ -189,7 +191,7 @@ static int parse_option(struct parser *parser, const char *word)
 static int check_settings(const arguments *args)
 {
     spc_options *options = NULL;
-    spc_error *error = arguments_create_options(args, true, &options);
+    spc_error *error = arguments_create_options(args, 0, &options);
     spc_options_destroy(options);
     if (spc_error_code(error) == SPC_ERROR_NO_MEMORY)
         die_of_no_memory();
@@ -226,12 +228,20 @@ void arguments_free(arguments *args)
     free(args->settings);
 }
 
-spc_error *arguments_create_options(const arguments *args, bool with_filters, spc_options **out)
+const char *arguments_setting(const arguments *args, const char *name)
+{
+    for (size_t i = args->setting_count; i--;)
+        if (same_text(args->settings[i].name, name))
+            return args->settings[i].value ? args->settings[i].value : "";
+    return NULL;
+}
+
+spc_error *arguments_create_options(const arguments *args, unsigned left_out, spc_options **out)
 {
     spc_options *options = NULL;
     spc_error *error = spc_options_create(&options);
     for (size_t i = 0; !error && i < args->setting_count; i++)
-        if (with_filters || !args->settings[i].is_filter)
+        if (!(args->settings[i].kind & left_out))
             error = spc_options_set(options, args->settings[i].name, args->settings[i].value);
     if (error)
         spc_options_destroy(options);

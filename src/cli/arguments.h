@@ -10,8 +10,13 @@
 typedef struct setting {
     const char *name;
     const char *value;
-    bool is_filter;
+    unsigned kind; /* One of the following, or 0. */
 } setting;
+
+enum {
+    SETTING_FILTER = 1 << 0,
+    SETTING_LABEL = 1 << 1
+};
 
 typedef enum verbosity {
     QUIET = -1,
@@ -40,8 +45,11 @@ int arguments_parse(arguments *args, int argc, char **argv);
 
 void arguments_free(arguments *args);
 
-/* Creates the library's options from the settings. */
-spc_error *arguments_create_options(const arguments *args, bool with_filters, spc_options **out);
+/* Returns the last value of a setting, "" if it takes none, or NULL if it was not given. */
+const char *arguments_setting(const arguments *args, const char *name);
+
+/* Creates the library's options from the settings, less those of the kinds in `left_out`. */
+spc_error *arguments_create_options(const arguments *args, unsigned left_out, spc_options **out);
 
 bool arguments_silence(const arguments *args, const spc_warning *warning);
 bool arguments_forbid(const arguments *args, const spc_warning *warning);

@@ -2,24 +2,27 @@
 
 #include "console.h"
 #include "convert.h"
+#include "workers.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-/* A worker runs the library as the main thread does, so it gets as much stack. */
-#define STACK_SIZE ((size_t)8 << 20)
-
 enum {
-    MOST_THREADS = 1024
+    MOST_THREADS = 1024,
+    /* Descriptors for one input at work: itself, temporary files, binaries being read, outputs. */
+    FILES_OF_A_WORKER = 8,
+    SPARE_FILES = 32
 };
 
 struct batch {
     const arguments *args;
     plan *work;
     spc_cache *cache;
+    gathering *gathering; /* Or NULL. */
     unsigned threads, workers;
     uint64_t total_size;
     atomic_size_t started, finished;
@@ -37,6 +40,17 @@ static unsigned default_threads(void)
     if (sched_getaffinity(0, sizeof usable, &usable) != 0) /* More CPUs than a set holds. */
         return MOST_THREADS;
     return (unsigned)CPU_COUNT(&usable);
+}
+
+/* More would run out of descriptors. */
+static size_t most_workers(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return MOST_THREADS;
+    return limit.rlim_cur < SPARE_FILES + FILES_OF_A_WORKER
+               ? 1
+               : (size_t)(limit.rlim_cur - SPARE_FILES) / FILES_OF_A_WORKER;
 }
 
 /* An even share, but more for an input so large that it would finish long after the others. */
@@ -102,46 +116,52 @@ static void *work_through_jobs(void *data)
     for (size_t index; (index = batch->started++) < batch->work->job_count;) {
         job *one = &batch->work->jobs[index];
         setup.threads = threads_for(batch, one);
-        convert(&setup, one);
+        if (batch->gathering)
+            convert_run(&setup, one, batch->gathering, index);
+        else
+            convert(&setup, one);
         if (!finish_job(batch, index))
             break;
     }
     return NULL;
 }
 
-/* The calling thread works too, so the batch gets done even if no other can be started. */
-static void run_workers(struct batch *batch)
+static void run_inputs(void *data, gathering *inputs)
 {
-    pthread_t *threads = allocate(batch->workers, sizeof *threads);
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0)
+    struct batch *batch = data;
+    batch->gathering = inputs;
+    /* A lone input's own cache is freed before the export, which keeps the peak lower. */
+    if (batch->work->job_count > 1 && spc_cache_create(0, &batch->cache))
         die_of_no_memory();
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    unsigned count = 0;
-    while (count + 1 < batch->workers &&
-           pthread_create(&threads[count], &attributes, work_through_jobs, batch) == 0)
-        count++;
-    pthread_attr_destroy(&attributes);
-    work_through_jobs(batch);
-    while (count)
-        pthread_join(threads[--count], NULL);
-    free(threads);
+    run_workers(batch->workers, work_through_jobs, batch);
+    spc_cache_destroy(batch->cache);
+}
+
+static void run_whole(struct batch *batch)
+{
+    conversion_setup setup = {
+        .args = batch->args, .is_alone = true, .threads = batch->threads, .progress = show_stage};
+    convert_whole(&setup, batch->work, run_inputs, batch);
+    print_job(batch, batch->work->whole);
 }
 
 int run_batch(const arguments *args, plan *work)
 {
     struct batch batch = {.args = args, .work = work, .lock = PTHREAD_MUTEX_INITIALIZER};
     batch.threads = args->jobs ? args->jobs : default_threads();
-    batch.workers = work->job_count < batch.threads ? (unsigned)work->job_count : batch.threads;
+    size_t workers = work->job_count < most_workers() ? work->job_count : most_workers();
+    batch.workers = workers < batch.threads ? (unsigned)workers : batch.threads;
+    /* Each thread of a worker may hold a file open too. */
+    if (batch.threads > batch.workers && workers < work->job_count)
+        batch.threads = batch.workers;
     batch.is_finished = allocate(work->job_count, sizeof *batch.is_finished);
     for (size_t i = 0; i < work->job_count; i++)
         batch.total_size += work->jobs[i].input_size;
-    /* A lone input's own cache is freed before the export, which keeps the peak lower. */
-    if (work->job_count > 1 && spc_cache_create(0, &batch.cache))
-        die_of_no_memory();
-    run_workers(&batch);
+    if (work->whole)
+        run_whole(&batch);
+    else
+        run_inputs(&batch, NULL);
     console_erase_bar();
-    spc_cache_destroy(batch.cache);
     free(batch.is_finished);
     pthread_mutex_destroy(&batch.lock);
     return batch.write_error;

@@ -2,6 +2,7 @@
 
 #include "console.h"
 #include "files.h"
+#include "index_page.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -80,14 +81,14 @@ static void add_output(struct uses *uses, const char *path, const char *source)
         add_use(uses, key_of(&status), output_name(path), source);
 }
 
-static void gather(const arguments *args, plan *work, struct uses *uses)
+static void list_uses(const arguments *args, plan *work, struct uses *uses)
 {
     for (job *one = work->jobs; one != work->jobs + work->job_count; one++)
         one->input_size = add_input(uses, one->input, input_name(one));
     for (const setting *at = args->settings; at != args->settings + args->setting_count; at++)
         if (same_text(at->name, "kallsyms") || same_text(at->name, "vmlinux"))
             add_input(uses, at->value, at->value);
-    for (const job *one = work->jobs; one != work->jobs + work->job_count; one++)
+    for (const job *one = work->jobs; one != plan_end(work); one++)
         for (size_t i = 0; i < one->output_count; i++)
             add_output(uses, one->outputs[i].path, input_name(one));
     if (args->report)
@@ -151,7 +152,10 @@ static int protect_recordings(const arguments *args)
 int check_collisions(const arguments *args, plan *work)
 {
     struct uses uses = {0};
-    gather(args, work, &uses);
+    list_uses(args, work, &uses);
+    char *index_page = index_page_path(args);
+    if (index_page)
+        add_output(&uses, index_page, "the index page");
     if (uses.count)
         qsort(uses.items, uses.count, sizeof *uses.items, compare_uses);
     /* Of several, tell the one that comes first on the command line. */
@@ -166,5 +170,6 @@ int check_collisions(const arguments *args, plan *work)
     for (size_t i = 0; i < uses.count; i++)
         free(uses.items[i].key);
     free(uses.items);
+    free(index_page);
     return status;
 }

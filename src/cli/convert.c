@@ -2,16 +2,24 @@
 
 #include "console.h"
 #include "files.h"
+#include "index_page.h"
 #include "info.h"
+#include "outputs.h"
 #include "report.h"
 #include "signals.h"
 #include "summary.h"
+#include "verdict.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
+
+enum {
+    LEAST_RUNS_TO_GATE = 3
+};
 
 struct conversion {
     const conversion_setup *setup;
@@ -77,40 +85,68 @@ static bool succeeded(struct conversion *conversion, spc_error *error)
     return false;
 }
 
-static spc_error *open_with(struct conversion *conversion, spc_options *options)
+static spc_error *set_number(spc_options *options, const char *name, unsigned number)
 {
+    char text[16];
+    snprintf(text, sizeof text, "%u", number);
+    return spc_options_set(options, name, text);
+}
+
+static bool writes_only(const job *one, const char *const *formats, size_t count)
+{
+    size_t found = 0;
+    for (size_t i = 0; i < one->output_count; i++)
+        for (size_t j = 0; j < count; j++)
+            found += same_text(one->outputs[i].format, formats[j]);
+    return found && found == one->output_count;
+}
+
+/* The width of the terminal that the job's text goes to, or 0. */
+static unsigned terminal_columns(const job *one)
+{
+    struct winsize size;
+    return job_writes(one, "-") && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+static spc_error *complete_options(struct conversion *conversion, spc_options *options)
+{
+    static const char *const reports[] = {"html", "svg", "text", "markdown"};
     const conversion_setup *setup = conversion->setup;
-    const job *one = conversion->job;
-    char threads[16];
-    snprintf(threads, sizeof threads, "%u", setup->threads);
-    spc_error *error = spc_options_set(options, "jobs", threads);
-    if (error)
-        return error;
     spc_options_set_log(options, on_log, conversion);
     spc_options_set_cancel(options, on_cancel, NULL);
     spc_options_set_progress(options, setup->progress, setup->progress_data);
     spc_options_set_cache(options, setup->cache);
-    if (is_standard_stream(one->input))
-        return spc_spool_open_fd(STDIN_FILENO, input_name(one), options, &conversion->spool);
-    return spc_spool_open(one->input, options, &conversion->spool);
+    spc_error *error = set_number(options, "jobs", setup->threads);
+    unsigned columns = terminal_columns(conversion->job);
+    if (!error && columns)
+        error = set_number(options, "columns", columns);
+    /* Expressions match the names that are shown, and so should the summary. */
+    if (!error && writes_only(conversion->job, reports, COUNT(reports)) &&
+        !arguments_setting(conversion->args, "full-names"))
+        error = spc_options_set(options, "short-names", NULL);
+    return error;
 }
 
-/* A spool ignores filters, so what is said about it must ignore them too. */
-static bool writes_only_spools(const job *one)
+/* The caller destroys the options, also after a failure. */
+static spc_error *create_options(struct conversion *conversion, unsigned left_out,
+                                 spc_options **out)
 {
-    for (size_t i = 0; i < one->output_count; i++)
-        if (!same_text(one->outputs[i].format, "spool"))
-            return false;
-    return one->output_count > 0;
+    /* A spool ignores filters, so what is said about it must ignore them too. */
+    if (writes_only(conversion->job, (const char *const[]){"spool"}, 1))
+        left_out |= SETTING_FILTER;
+    spc_error *error = arguments_create_options(conversion->args, left_out, out);
+    return error ? error : complete_options(conversion, *out);
 }
 
-static spc_error *open_input(struct conversion *conversion)
+static spc_error *open_input(struct conversion *conversion, unsigned left_out)
 {
+    const job *one = conversion->job;
     spc_options *options = NULL;
-    spc_error *error =
-        arguments_create_options(conversion->args, !writes_only_spools(conversion->job), &options);
-    if (!error)
-        error = open_with(conversion, options);
+    spc_error *error = create_options(conversion, left_out, &options);
+    if (!error && is_standard_stream(one->input))
+        error = spc_spool_open_fd(STDIN_FILENO, input_name(one), options, &conversion->spool);
+    else if (!error)
+        error = spc_spool_open(one->input, options, &conversion->spool);
     spc_options_destroy(options);
     return error;
 }
@@ -119,7 +155,8 @@ static spc_error *open_input(struct conversion *conversion)
 static bool can_keep_input(struct conversion *conversion)
 {
     const job *one = conversion->job;
-    if (!is_standard_stream(one->input) || conversion->args->output_dir)
+    if (!one->output_count || conversion->args->output_dir ||
+        !list_holds(&conversion->args->inputs, "-"))
         return true;
     for (const output *out = one->outputs; out != one->outputs + one->output_count; out++) {
         int number = is_plain_file_or_absent(out->path) ? probe_folder_of(out->path) : 0;
@@ -130,31 +167,25 @@ static bool can_keep_input(struct conversion *conversion)
     return !one->has_failed;
 }
 
-static spc_error *export_to(spc_spool *spool, const output *out)
+static void write_and_check_outputs(struct conversion *conversion)
 {
-    if (is_standard_stream(out->path))
-        return spc_spool_export_fd(spool, STDOUT_FILENO, output_name(out->path), out->format);
-    if (!is_plain_file_or_absent(out->path))
-        return spc_spool_export(spool, out->path, out->format);
-    signals_begin_writing();
-    spc_error *error = spc_spool_export(spool, out->path, out->format);
-    signals_end_writing();
-    return error;
-}
-
-static void write_output(struct conversion *conversion, output *out)
-{
-    const arguments *args = conversion->args;
-    int number = args->output_dir ? create_folders_for(out->path) : 0;
-    if (number) {
-        fail(conversion, SPC_ERROR_IO,
-             format_text("%s: cannot create its folder: %s", out->path, strerror(number)));
-        return;
+    job *one = conversion->job;
+    output_result *results =
+        write_outputs(conversion->args, one, conversion->spool, conversion->setup->threads);
+    for (size_t i = 0; i < one->output_count; i++) {
+        output *out = &one->outputs[i];
+        if (results[i].folder_error)
+            fail(conversion, SPC_ERROR_IO,
+                 format_text("%s: cannot create its folder: %s", out->path,
+                             strerror(results[i].folder_error)));
+        else
+            out->is_written = succeeded(conversion, results[i].error);
     }
-    out->is_written = succeeded(conversion, export_to(conversion->spool, out));
+    free(results);
 }
 
-static void tell_warnings(struct conversion *conversion)
+/* Those that fail --strict are always told. */
+static void tell_warnings(struct conversion *conversion, bool tells_all)
 {
     const arguments *args = conversion->args;
     job *one = conversion->job;
@@ -165,7 +196,7 @@ static void tell_warnings(struct conversion *conversion)
         bool is_forbidden = arguments_forbid(args, warning);
         one->has_warnings = true;
         one->has_forbidden_warning |= is_forbidden;
-        if (args->verbosity > QUIET || is_forbidden)
+        if (tells_all || is_forbidden)
             put_line(&one->messages, "spconvert: %s: %s [%s]", input_name(one), warning->message,
                      warning->code);
     }
@@ -178,10 +209,10 @@ static void use_spool(struct conversion *conversion)
     /* A report on standard output takes the description's place. */
     if (args->info && !(args->report && is_standard_stream(args->report)))
         succeeded(conversion, put_info(&one->info, input_name(one), conversion->spool));
-    for (size_t i = 0; i < one->output_count; i++)
-        write_output(conversion, &one->outputs[i]);
-    tell_warnings(conversion);
-    if (args->info || args->verbosity == QUIET || one->met_closed_pipe)
+    write_and_check_outputs(conversion);
+    tell_warnings(conversion, args->verbosity > QUIET);
+    bool is_printed_comparison = args->compare && !args->outputs.count && job_writes(one, "-");
+    if (args->info || args->verbosity == QUIET || one->met_closed_pipe || is_printed_comparison)
         return;
     if (!args->output_dir)
         put_summary(&one->messages, one, conversion->spool, !args->open);
@@ -189,15 +220,100 @@ static void use_spool(struct conversion *conversion)
         put_summary_line(&one->messages, one, conversion->spool);
 }
 
+static struct conversion begin(const conversion_setup *setup, job *one)
+{
+    return (struct conversion){
+        .setup = setup, .args = setup->args, .job = one, .lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+static void end(struct conversion *conversion)
+{
+    job *one = conversion->job;
+    if (conversion->args->report)
+        put_report_entry(&one->report, conversion->args, one, conversion->spool,
+                         &conversion->failure);
+    spc_spool_close(conversion->spool);
+    free(conversion->failure.message);
+    pthread_mutex_destroy(&conversion->lock);
+}
+
 void convert(const conversion_setup *setup, job *one)
 {
-    struct conversion conversion = {
-        .setup = setup, .args = setup->args, .job = one, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (can_keep_input(&conversion) && succeeded(&conversion, open_input(&conversion)))
+    struct conversion conversion = begin(setup, one);
+    if (can_keep_input(&conversion) && succeeded(&conversion, open_input(&conversion, 0)))
         use_spool(&conversion);
+    put_index_row(setup->args, one, conversion.spool, conversion.failure.message);
+    end(&conversion);
+}
+
+void convert_run(const conversion_setup *setup, job *one, gathering *inputs, size_t index)
+{
+    struct conversion conversion = begin(setup, one);
+    /* Filters apply to the whole, since they may select nothing of one run. So do the warnings. */
+    if (succeeded(&conversion, open_input(&conversion, SETTING_FILTER | SETTING_LABEL)))
+        tell_warnings(&conversion, setup->args->verbosity == VERBOSE);
+    succeeded(&conversion, gather(inputs, index, conversion.spool));
+    end(&conversion);
+}
+
+static bool merge_inputs(struct conversion *conversion, run_source *add_runs, void *data)
+{
+    const char *name = conversion->job->input;
+    spc_options *options = NULL;
+    spc_merger *merger = NULL;
+    spc_error *error = create_options(conversion, 0, &options);
+    if (!error)
+        error = spc_merger_create(name, options, &merger);
+    spc_options_destroy(options);
+    if (!succeeded(conversion, error))
+        return false;
+    gathering inputs;
+    gathering_init(&inputs, conversion->args, merger);
+    add_runs(data, &inputs);
+    if (inputs.has_failed)
+        fail(conversion, SPC_ERROR_ARGUMENT,
+             format_text("%s: an input failed, so nothing was written; mend it or leave it out",
+                         name));
+    else
+        succeeded(conversion, spc_merger_finish(merger, &conversion->spool));
+    gathering_free(&inputs);
+    spc_merger_destroy(merger);
+    return conversion->spool;
+}
+
+static void apply_gate(struct conversion *conversion, const spc_comparison *result)
+{
+    const arguments *args = conversion->args;
+    const char *limit = arguments_setting(args, "fail-if-slower");
+    job *one = conversion->job;
+    text_buffer verdict = {0};
+    put_verdict(&verdict, result);
+    one->fails_gate = result->fails_gate;
+    if (limit && (result->base_runs < LEAST_RUNS_TO_GATE || result->new_runs < LEAST_RUNS_TO_GATE))
+        fail(conversion, SPC_ERROR_ARGUMENT,
+             format_text("--fail-if-slower needs %d runs a side to know the noise, and has %u and "
+                         "%u; record more runs, better 5 a side",
+                         LEAST_RUNS_TO_GATE, result->base_runs, result->new_runs));
+    else if (one->fails_gate)
+        put_line(&one->messages, "spconvert: %s; that is more than --fail-if-slower %s allows",
+                 verdict.data, limit);
+    else if (args->verbosity > QUIET && !job_writes(one, "-"))
+        put_line(&one->messages, "Verdict: %s", verdict.data);
+    buffer_free(&verdict);
+}
+
+void convert_whole(const conversion_setup *setup, plan *work, run_source *add_runs, void *data)
+{
+    struct conversion conversion = begin(setup, work->whole);
+    if (can_keep_input(&conversion) && merge_inputs(&conversion, add_runs, data))
+        use_spool(&conversion);
+    if (setup->args->compare && conversion.spool)
+        apply_gate(&conversion, spc_spool_comparison(conversion.spool));
+    if (setup->args->compare && setup->args->report) {
+        put(&work->report_ending, ", \"comparison\": ");
+        put_comparison(&work->report_ending, conversion.spool);
+    }
+    end(&conversion);
     if (setup->args->report)
-        put_report_entry(&one->report, setup->args, one, conversion.spool, &conversion.failure);
-    spc_spool_close(conversion.spool);
-    free(conversion.failure.message);
-    pthread_mutex_destroy(&conversion.lock);
+        put(&work->report_ending, ", \"merged\": {\n%s\n}", work->whole->report.data);
 }

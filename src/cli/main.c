@@ -2,6 +2,7 @@
 #include "batch.h"
 #include "console.h"
 #include "files.h"
+#include "index_page.h"
 #include "options.h"
 #include "report.h"
 #include "signals.h"
@@ -17,7 +18,7 @@
 #include <unistd.h>
 
 struct outcome {
-    bool has_failed, has_forbidden_warning, met_closed_pipe;
+    bool has_failed, fails_gate, has_forbidden_warning, met_closed_pipe;
 };
 
 /* Were one closed, the next file to be opened would take its number and receive our messages. */
@@ -53,6 +54,8 @@ static int exit_status(const struct outcome *outcome)
 {
     if (outcome->has_failed)
         return STATUS_FAILED;
+    if (outcome->fails_gate)
+        return STATUS_SLOWER;
     if (outcome->met_closed_pipe)
         die_by_signal(SIGPIPE);
     return outcome->has_forbidden_warning ? STATUS_STRICT : STATUS_OK;
@@ -95,7 +98,8 @@ static void note_unfiltered_spool(const arguments *args, const job *first)
 static void note_absent_folders(const arguments *args)
 {
     for (const setting *at = args->settings; at != args->settings + args->setting_count; at++) {
-        bool is_folder = same_text(at->name, "symfs") || has_suffix(at->name, "-dir");
+        bool is_folder = same_text(at->name, "symfs") || same_text(at->name, "source") ||
+                         has_suffix(at->name, "-dir");
         struct stat status;
         if (is_folder && (stat(at->value, &status) != 0 || !S_ISDIR(status.st_mode)))
             complain("%s: there is no such folder, so --%s finds nothing there; check the path",
@@ -105,11 +109,13 @@ static void note_absent_folders(const arguments *args)
 
 static void conclude(const arguments *args, plan *work, struct outcome *outcome)
 {
-    for (const job *one = work->jobs; one != work->jobs + work->job_count; one++) {
+    for (const job *one = work->jobs; one != plan_end(work); one++) {
+        outcome->fails_gate |= one->fails_gate;
         outcome->has_failed |= one->has_failed;
         outcome->has_forbidden_warning |= one->has_forbidden_warning;
         outcome->met_closed_pipe |= one->met_closed_pipe;
     }
+    outcome->has_failed |= write_index_page(args, work) != STATUS_OK;
     text_buffer text = {0};
     if (args->output_dir && args->verbosity > QUIET) {
         put_batch_summary(&text, work, args->output_dir);
@@ -121,8 +127,8 @@ static void conclude(const arguments *args, plan *work, struct outcome *outcome)
         check_write(outcome, args->report, replace_file(args->report, &text));
         buffer_free(&text);
     }
-    if (args->open && work->jobs->outputs->is_written)
-        outcome->has_failed |= viewer_open(work->jobs->outputs) != STATUS_OK;
+    if (args->open && plan_writer(work)->outputs->is_written)
+        outcome->has_failed |= viewer_open(plan_writer(work)->outputs) != STATUS_OK;
 }
 
 static int carry_out(const arguments *args, plan *work)
@@ -131,10 +137,10 @@ static int carry_out(const arguments *args, plan *work)
         return STATUS_FAILED;
     if (args->verbosity > QUIET) {
         note_absent_folders(args);
-        note_unfiltered_spool(args, work->jobs);
+        note_unfiltered_spool(args, plan_writer(work));
     }
     /* The bar would be drawn through a profile that is printed. */
-    if (args->verbosity > QUIET && !(list_holds(&args->outputs, "-") && isatty(STDOUT_FILENO)))
+    if (args->verbosity > QUIET && !(job_writes(plan_writer(work), "-") && isatty(STDOUT_FILENO)))
         console_start_bar();
     struct outcome outcome = {0};
     check_write(&outcome, "-", run_batch(args, work));

@@ -203,6 +203,8 @@ static spc_error *write_labels(spc_pprof *profile, const spc_tally_row *row)
         labels->size = profile->label_bytes.size - labels->start;
     }
     spc_buffer_append(profile->out, profile->label_bytes.data + labels->start, labels->size);
+    if (row->is_stitched)
+        spc_pprof_add_label(profile, profile->out, "stitched", "true");
     return NULL;
 }
 
