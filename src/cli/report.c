@@ -1,30 +1,9 @@
 #include "report.h"
 
+#include "json.h"
 #include "signals.h"
 
 #include <inttypes.h>
-
-/* Writes the JSON text that comes before a string, then the string. NULL is null. */
-static void put_string(text_buffer *out, const char *before, const char *text)
-{
-    put(out, "%s%s", before, text ? "\"" : "null");
-    if (!text)
-        return;
-    while (*text) {
-        size_t length = printable_length(text);
-        unsigned char first = (unsigned char)text[0];
-        if (first == '"' || first == '\\')
-            put(out, "\\%c", first);
-        else if (length)
-            put_bytes(out, text, length);
-        else if (first < 0x80)
-            put(out, "\\u%04x", first);
-        else
-            put(out, REPLACEMENT_CHARACTER);
-        text += length ? length : 1;
-    }
-    put_bytes(out, "\"", 1);
-}
 
 static void put_strings(text_buffer *out, const char *key, const char *const *texts)
 {
@@ -220,5 +199,8 @@ void put_report(text_buffer *out, plan *work)
         put(out, "%s{\n%s\n}", i ? ", " : "", work->jobs[i].report.data);
         buffer_free(&work->jobs[i].report);
     }
-    put(out, "]}\n");
+    put(out, "]");
+    if (work->report_ending.size)
+        put_bytes(out, work->report_ending.data, work->report_ending.size);
+    put(out, "}\n");
 }
