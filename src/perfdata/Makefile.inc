@@ -17,6 +17,7 @@ libinternal_la_SOURCES += \
 	src/perfdata/file_header.h \
 	src/perfdata/framer.c \
 	src/perfdata/framer.h \
+	src/perfdata/identity.h \
 	src/perfdata/index.c \
 	src/perfdata/index.h \
 	src/perfdata/read_ahead.c \

@@ -65,11 +65,26 @@ static uint8_t size_of_fields(const spc_attr *attr, uint64_t fields)
     return (uint8_t)(8 * __builtin_popcountll(attr->sample_type & fields));
 }
 
+/* `before` are the fields that precede the ids, and `between` those between the time and the CPU.
+ */
+static spc_identity_layout layout_of(const spc_attr *attr, uint64_t before, uint64_t between,
+                                     uint64_t after)
+{
+    const uint64_t up_to_cpu = before | SPC_SAMPLE_TID | SPC_SAMPLE_TIME | between;
+    return (spc_identity_layout){.ids = size_of_fields(attr, before),
+                                 .time = size_of_fields(attr, before | SPC_SAMPLE_TID),
+                                 .cpu = size_of_fields(attr, up_to_cpu),
+                                 .size = size_of_fields(attr, up_to_cpu | SPC_SAMPLE_CPU | after)};
+}
+
 static void lay_out(spc_attr *attr)
 {
-    const uint64_t trailer = SPC_SAMPLE_TID | SPC_SAMPLE_TIME | SPC_SAMPLE_ID |
-                             SPC_SAMPLE_STREAM_ID | SPC_SAMPLE_CPU | SPC_SAMPLE_IDENTIFIER;
-    attr->trailer_size = attr->sample_id_all ? size_of_fields(attr, trailer) : 0;
+    const uint64_t ids = SPC_SAMPLE_ID | SPC_SAMPLE_STREAM_ID;
+    attr->sample_start =
+        layout_of(attr, SPC_SAMPLE_IDENTIFIER | SPC_SAMPLE_IP, SPC_SAMPLE_ADDR | ids, 0);
+    attr->trailer = layout_of(attr, 0, ids, SPC_SAMPLE_IDENTIFIER);
+    if (!attr->sample_id_all)
+        attr->trailer.size = 0;
     attr->sample_id_offset = 0;
     attr->trailer_id_distance = 8;
     if (attr->sample_type & SPC_SAMPLE_IDENTIFIER)

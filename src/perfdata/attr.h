@@ -7,6 +7,12 @@
 #include "base/vec.h"
 #include "perfdata/abi.h"
 
+/* Where the fields that identify a record lie, in the start of a sample or in a trailer. */
+typedef struct spc_identity_layout {
+    uint8_t ids, time, cpu; /* Offsets, for the fields that the event records. */
+    uint8_t size;           /* 0 for an event whose records have no trailer. */
+} spc_identity_layout;
+
 typedef struct spc_attr {
     uint32_t type;
     uint64_t config;
@@ -30,7 +36,7 @@ typedef struct spc_attr {
     const char *name; /* perf's, or NULL when the recording gives none. */
     size_t id_count;
     /* Set by spc_attrs_add(). */
-    uint8_t trailer_size; /* The bytes that end each of its records other than samples. */
+    spc_identity_layout sample_start, trailer;
     uint8_t sample_id_offset, trailer_id_distance; /* From the header, and from the end. */
 } spc_attr;
 
@@ -39,9 +45,10 @@ static inline bool spc_attr_is_software(const spc_attr *attr, uint64_t config)
     return attr->type == SPC_TYPE_SOFTWARE && attr->config == config;
 }
 
+/* The bytes that end each of its records other than samples. */
 static inline size_t spc_attr_trailer_size(const spc_attr *attr)
 {
-    return attr->trailer_size;
+    return attr->trailer.size;
 }
 
 /* All zeros is an empty list. */

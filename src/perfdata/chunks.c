@@ -155,7 +155,7 @@ static spc_error *read_chunks(struct chunks *chunks)
                                 &chunks->pipeline));
     session->read_on = jobs > 1 ? refill_spare_blocks : NULL;
     session->reader = chunks;
-    const size_t ahead = jobs > 1 ? 2 * ((size_t)jobs + SPC_WAKING_BLOCKS) : 1;
+    const size_t ahead = jobs > 1 ? 2 * (size_t)jobs + SPC_WAKING_BLOCKS : 1;
     for (bool goes_on = true; goes_on;) {
         SPC_TRY(spc_progress(session->options, "reading", chunks->next_record, chunks->file_size));
         /* It starts slowly, since the first chunk may show that the records are compressed. */

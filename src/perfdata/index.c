@@ -1,12 +1,25 @@
 #include "perfdata/index.h"
 
-/* Whether queueing the record is all that the session has to do when it is added. */
-static inline bool is_routine(const spc_attrs *attrs, uint32_t type, spc_cursor bytes,
-                              spc_record *record)
+#include "perfdata/identity.h"
+
+enum {
+    /* A block of small records gets room for this many at once. Unused pages cost nothing. */
+    MANY_ENTRIES = 8192,
+    SMALL_RECORD = 1024
+};
+
+static inline bool is_routine_type(uint32_t type)
 {
-    return (type == SPC_PERF_SAMPLE || (spc_record_is_wanted(type) && type != SPC_PERF_LOST)) &&
-           spc_record_identify(attrs, bytes, record) && spc_record_is_ordered(attrs, record) &&
-           spc_time_is_real(record->time) &&
+    return type == SPC_PERF_SAMPLE || type == SPC_PERF_SWITCH || type == SPC_PERF_SWITCH_CPU_WIDE ||
+           (spc_record_is_wanted(type) && type != SPC_PERF_LOST && type != SPC_PERF_KSYMBOL);
+}
+
+/* Whether queueing the record is all that the session has to do when it is added. */
+static inline bool is_routine(const spc_attrs *attrs, spc_cursor bytes, spc_record *record)
+{
+    spc_cursor_bytes(&bytes, SPC_PERF_HEADER_SIZE);
+    return is_routine_type(record->header.type) && spc_record_identify_body(attrs, bytes, record) &&
+           spc_record_is_ordered(attrs, record) && spc_time_is_real(record->time) &&
            (record->cpu < SPC_MAX_CPUS || record->cpu == SPC_NONE) &&
            !attrs->list.items[record->attr].write_backward;
 }
@@ -29,6 +42,8 @@ static inline spc_error *add_to_run(spc_block *block, spc_stretch *run, const sp
     else
         SPC_TRY(end_stretch(block, run, offset));
     run->count++;
+    if (SPC_UNLIKELY(block->entries.count == SPC_BLOCK_SIZE / SMALL_RECORD))
+        SPC_TRY(SPC_VEC_RESERVE(&block->entries, MANY_ENTRIES));
     return SPC_VEC_PUSH(&block->entries, spc_queued_of(record, offset));
 }
 
@@ -46,7 +61,8 @@ static spc_error *index_records(const spc_session *session, spc_block *block, si
             spc_record_is_compressed(header.type))
             break;
         spc_record record;
-        if (is_routine(&session->attrs, header.type, bytes, &record))
+        record.header = header;
+        if (is_routine(&session->attrs, bytes, &record))
             SPC_TRY(add_to_run(block, &stretch, &record, at));
         else if (stretch.count)
             SPC_TRY(end_stretch(block, &stretch, at));

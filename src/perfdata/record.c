@@ -1,5 +1,7 @@
 #include "perfdata/record.h"
 
+#include "perfdata/identity.h"
+
 enum {
     PROT_WRITABLE = 2,
     PROT_EXECUTE = 4,
@@ -39,38 +41,6 @@ static inline uint64_t word_if(spc_cursor *cursor, bool is_present)
     return is_present ? spc_cursor_u64(cursor) : 0;
 }
 
-static inline int32_t read_id(spc_cursor *cursor)
-{
-    int32_t id = (int32_t)spc_cursor_u32(cursor);
-    return id < 0 ? -1 : id;
-}
-
-/* The fields from TID to CPU, which samples and trailers have in the same order. */
-static inline void read_identity(spc_cursor *cursor, uint64_t fields, spc_record *record)
-{
-    record->pid = record->tid = -1;
-    if (fields & SPC_SAMPLE_TID) {
-        record->pid = read_id(cursor);
-        record->tid = read_id(cursor);
-    }
-    record->time = word_if(cursor, fields & SPC_SAMPLE_TIME);
-    word_if(cursor, fields & SPC_SAMPLE_ADDR);
-    word_if(cursor, fields & SPC_SAMPLE_ID);
-    word_if(cursor, fields & SPC_SAMPLE_STREAM_ID);
-    record->cpu = SPC_NONE;
-    if (fields & SPC_SAMPLE_CPU) {
-        record->cpu = spc_cursor_u32(cursor);
-        spc_cursor_u32(cursor);
-    }
-}
-
-static inline void read_sample_start(spc_cursor *body, uint64_t fields, spc_record *record)
-{
-    word_if(body, fields & SPC_SAMPLE_IDENTIFIER);
-    record->sample.ip = word_if(body, fields & SPC_SAMPLE_IP);
-    read_identity(body, fields, record);
-}
-
 /* Some kernels give a KSYMBOL too large a size. Its trailer follows its name all the same. */
 static void trim_ksymbol(const spc_attrs *attrs, spc_cursor *body)
 {
@@ -87,36 +57,12 @@ static void trim_ksymbol(const spc_attrs *attrs, spc_cursor *body)
     }
 }
 
-/* Reads the trailer, and takes it off the body. */
-static bool read_trailer(const spc_attr *attr, spc_cursor *body, spc_record *record)
-{
-    size_t size = spc_attr_trailer_size(attr);
-    if (size > spc_cursor_left(body))
-        return false;
-    spc_cursor trailer = *body;
-    *body = spc_cursor_take(&trailer, spc_cursor_left(body) - size);
-    read_identity(&trailer, size ? attr->sample_type & ~(uint64_t)SPC_SAMPLE_ADDR : 0, record);
-    return true;
-}
-
 bool spc_record_identify(const spc_attrs *attrs, spc_cursor bytes, spc_record *record)
 {
     record->header = spc_record_header_decode(&bytes);
-    if (record->header.type == SPC_PERF_SAMPLE) {
-        record->attr = spc_attrs_of_sample(attrs, bytes);
-        if (record->attr == SPC_NONE)
-            return false;
-        read_sample_start(&bytes, attrs->list.items[record->attr].sample_type, record);
-        return !bytes.overrun;
-    }
-    if (attrs->list.count == 0)
-        return false;
-    if (record->header.type == SPC_PERF_KSYMBOL)
+    if (record->header.type == SPC_PERF_KSYMBOL && attrs->list.count)
         trim_ksymbol(attrs, &bytes);
-    record->attr = spc_attrs_of_trailer(attrs, bytes);
-    if (record->attr == SPC_NONE)
-        record->attr = 0;
-    return read_trailer(&attrs->list.items[record->attr], &bytes, record);
+    return spc_record_identify_body(attrs, bytes, record);
 }
 
 static size_t count_of(uint64_t format, uint64_t fields)
@@ -193,14 +139,6 @@ static uint64_t read_cgroup(spc_cursor *body, const spc_attr *attr)
     return spc_cursor_u64(body);
 }
 
-/* Returns how many bytes the fields from TID to CPU take. */
-static inline size_t identity_size(uint64_t fields)
-{
-    return 8 * (size_t)(!!(fields & SPC_SAMPLE_TID) + !!(fields & SPC_SAMPLE_TIME) +
-                        !!(fields & SPC_SAMPLE_ADDR) + !!(fields & SPC_SAMPLE_ID) +
-                        !!(fields & SPC_SAMPLE_STREAM_ID) + !!(fields & SPC_SAMPLE_CPU));
-}
-
 bool spc_sample_decode(const spc_attr *attr, spc_record *record)
 {
     spc_cursor body = record->bytes;
@@ -214,9 +152,10 @@ bool spc_sample_decode(const spc_attr *attr, spc_record *record)
     sample->cgroup = 0;
     sample->branch_index = UINT64_MAX;
 
-    spc_cursor_bytes(&body, SPC_PERF_HEADER_SIZE + (fields & SPC_SAMPLE_IDENTIFIER ? 8 : 0));
-    sample->ip = word_if(&body, fields & SPC_SAMPLE_IP);
-    spc_cursor_bytes(&body, identity_size(fields));
+    spc_cursor_bytes(&body, SPC_PERF_HEADER_SIZE);
+    spc_cursor start = spc_cursor_take(&body, attr->sample_start.size);
+    word_if(&start, fields & SPC_SAMPLE_IDENTIFIER);
+    sample->ip = word_if(&start, fields & SPC_SAMPLE_IP);
     sample->period = fields & SPC_SAMPLE_PERIOD ? spc_cursor_u64(&body) : attr->rate;
     if (fields & SPC_SAMPLE_READ)
         sample->counters = take_counters(&body, attr->read_format);
@@ -260,8 +199,8 @@ static void read_file_identity(spc_cursor *body, uint16_t misc, spc_perf_mmap *m
 static void read_mmap(spc_cursor *body, spc_record_header header, spc_perf_mmap *mmap)
 {
     *mmap = (spc_perf_mmap){.is_executable = !(header.misc & SPC_MISC_MMAP_DATA)};
-    mmap->pid = read_id(body);
-    mmap->tid = read_id(body);
+    mmap->pid = spc_read_task_id(body);
+    mmap->tid = spc_read_task_id(body);
     mmap->start = spc_cursor_u64(body);
     mmap->size = spc_cursor_u64(body);
     mmap->offset = spc_cursor_u64(body);
@@ -279,10 +218,10 @@ static void read_mmap(spc_cursor *body, spc_record_header header, spc_perf_mmap 
 
 static void read_task(spc_cursor *body, spc_perf_task *task)
 {
-    task->pid = read_id(body);
-    task->parent_pid = read_id(body);
-    task->tid = read_id(body);
-    task->parent_tid = read_id(body);
+    task->pid = spc_read_task_id(body);
+    task->parent_pid = spc_read_task_id(body);
+    task->tid = spc_read_task_id(body);
+    task->parent_tid = spc_read_task_id(body);
 }
 
 static void read_ksymbol(spc_cursor *body, spc_perf_ksymbol *symbol)
@@ -302,8 +241,8 @@ static void read_side_band(spc_cursor *body, spc_record *record)
         read_mmap(body, record->header, &record->mmap);
         break;
     case SPC_PERF_COMM:
-        record->comm.pid = read_id(body);
-        record->comm.tid = read_id(body);
+        record->comm.pid = spc_read_task_id(body);
+        record->comm.tid = spc_read_task_id(body);
         record->comm.name = rest_as_text(body);
         break;
     case SPC_PERF_FORK:
@@ -343,13 +282,12 @@ bool spc_record_decode(const spc_attrs *attrs, uint32_t attr, spc_cursor bytes, 
     record->bytes = bytes;
     record->attr = attr;
     record->header = spc_record_header_decode(&bytes);
-    if (record->header.type == SPC_PERF_SAMPLE) {
-        read_sample_start(&bytes, attrs->list.items[attr].sample_type, record);
-        return spc_sample_decode(&attrs->list.items[attr], record);
-    }
+    const spc_attr *event = &attrs->list.items[attr];
+    if (record->header.type == SPC_PERF_SAMPLE)
+        return spc_read_sample_start(event, bytes, record) && spc_sample_decode(event, record);
     if (record->header.type == SPC_PERF_KSYMBOL)
         trim_ksymbol(attrs, &bytes);
-    if (!read_trailer(&attrs->list.items[attr], &bytes, record))
+    if (!spc_take_trailer(event, &bytes, record))
         return false;
     read_side_band(&bytes, record);
     return !bytes.overrun;

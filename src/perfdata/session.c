@@ -10,11 +10,16 @@
 #define BUDGET_WITHOUT_ROUNDS ((size_t)48 << 20)
 #define BUDGET_WITH_ROUNDS ((size_t)256 << 20)
 
+enum {
+    PREFETCH_DISTANCE = 12, /* In records. */
+    PREFETCHED_BYTES = 384,
+    CACHE_LINE = 64
+};
+
 /* Samples are decoded by the consumer, and a switch says all in its header and trailer. */
-static inline bool needs_decoding(const spc_session *session, uint32_t type)
+static inline bool needs_decoding(uint32_t type)
 {
-    return type == SPC_PERF_SAMPLE ? !session->defers_decoding
-                                   : type != SPC_PERF_SWITCH && type != SPC_PERF_SWITCH_CPU_WIDE;
+    return type != SPC_PERF_SAMPLE && type != SPC_PERF_SWITCH && type != SPC_PERF_SWITCH_CPU_WIDE;
 }
 
 static spc_error *inspect_mapping(spc_session *session, spc_record *record)
@@ -41,12 +46,29 @@ static spc_error *deliver_decoded(spc_session *session, spc_record *record)
     return session->consumer.record(session->consumer.context, record);
 }
 
+/* The consumer reads the fields of a tracepoint at once, and another thread read them long ago. */
+static inline void prefetch_tracepoint(const spc_session *session, const spc_block *block,
+                                       const spc_queued *current)
+{
+    if (block->entries.items + block->entries.count - current <= PREFETCH_DISTANCE)
+        return;
+    const spc_queued *later = current + PREFETCH_DISTANCE;
+    if (later->type != SPC_PERF_SAMPLE ||
+        session->attrs.list.items[later->attr].type != SPC_TYPE_TRACEPOINT)
+        return;
+    const size_t size = SPC_MIN(later->size, PREFETCHED_BYTES);
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch(block->bytes.data + later->offset + at);
+    __builtin_prefetch(block->bytes.data + later->offset + size - 1);
+}
+
 static spc_error *deliver(void *context, spc_block *block, const spc_queued *records, size_t count)
 {
     spc_session *session = context;
     spc_record record;
     record.block = block;
     for (const spc_queued *queued = records; queued < records + count; queued++) {
+        prefetch_tracepoint(session, block, queued);
         record.header = (spc_record_header){queued->type, queued->misc, queued->size};
         record.attr = queued->attr;
         record.pid = queued->pid;
@@ -56,7 +78,7 @@ static spc_error *deliver(void *context, spc_block *block, const spc_queued *rec
         record.bytes =
             spc_cursor_make(block->bytes.data + queued->offset, queued->size, session->big_endian);
         session->delivered_size += queued->size;
-        if (SPC_UNLIKELY(needs_decoding(session, queued->type)))
+        if (SPC_UNLIKELY(needs_decoding(queued->type)))
             SPC_TRY(deliver_decoded(session, &record));
         else
             SPC_TRY(session->consumer.record(session->consumer.context, &record));

@@ -296,6 +296,17 @@ class Descriptions(Case):
             warnings = self.warnings(recording.write(self.dir / "perf.data"))
             self.assertEqual("only some CPUs" in warnings.get("no-off-cpu-data", ""), is_partial)
 
+    def test_a_filter_on_sched_switch_shows_without_its_command_line(self):
+        for is_filtered in (True, False):
+            recording = Recording(synth.sched_switch(ids=(100, 101)), command="/usr/bin/perf")
+            recording.thread_map([-1])
+            for step in range(1, 20, 2):
+                recording.sched_switch(10, step * MS, [USER, 0x1000], to=20)
+                if not is_filtered:
+                    recording.sched_switch(20, (step + 1) * MS, [USER, 0x1000], to=10)
+            warnings = self.warnings(recording.write(self.dir / "perf.data"))
+            self.assertEqual("--filter" in warnings.get("no-off-cpu-data", ""), is_filtered)
+
     def test_mappings_that_perf_gave_up_on_are_reported(self):
         recording = Recording()
         recording.mmap(10, 0x1000, 0x1000, "/app", misc=synth.MMAP_TIMEOUT)

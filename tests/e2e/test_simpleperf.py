@@ -3,7 +3,7 @@ import collections
 import struct
 
 import synth
-from harness import Case, holds, need_corpus, parse_folded
+from harness import TESTDATA, Case, holds, need_corpus, parse_folded
 from synth import IN_KERNEL, KERNEL, MS, USER, Event, Recording, padded
 
 KERNEL_FILE, KERNEL_MODULE, ELF, DEX, SYMBOL_MAP = range(5)
@@ -189,6 +189,36 @@ class Records(Case):
         recording.sample(10, MS, [USER, 0x1000])
         self.assertEqual([sample.module for sample in self.samples(recording)],
                          ["/system/bin/init"])
+
+
+class Unwinding(Case):
+    """With --no-unwind, simpleperf keeps the registers and stack copies, as perf does."""
+
+    def write_without_unwinding(self):
+        """Gives a recording by perf the sections that simpleperf would have written."""
+        data = (TESTDATA / "steps.data").read_bytes()
+        start, size = struct.unpack_from("<QQ", data, 40)
+        bits = int.from_bytes(data[72:104], "little")
+        features = {}
+        for number, feature in enumerate(bit for bit in range(256) if bits >> bit & 1):
+            offset, length = struct.unpack_from("<QQ", data, start + size + 16 * number)
+            features[feature] = data[offset:offset + length]
+        own = simpleperf(options="-g --no-unwind").features
+        features = {6: features[6], 11: own[11], 129: own[129], 132: own[132]}
+        table, offset = b"", start + size + 16 * len(features)
+        for section in features.values():
+            table += struct.pack("<QQ", offset, len(section))
+            offset += len(section)
+        bitmap = sum(1 << feature for feature in features).to_bytes(32, "little")
+        (self.dir / "perf.data").write_bytes(
+            data[:72] + bitmap + data[104:start + size] + table + b"".join(features.values()))
+
+    def test_its_stack_copies_unwind_with_the_files_under_symfs(self):
+        self.write_without_unwinding()
+        self.assertIn("--symfs", self.warnings("perf.data")["missing-binary"])
+        self.assertEqual(set(self.folded("perf.data", "--symfs", TESTDATA, "--symbols", "names")),
+                         {("steps", "_start", "run", "parse", "checksum"),
+                          ("steps", "_start", "run", "render", "shade")})
 
 
 class Corpus(Case):
