@@ -2,7 +2,6 @@
 
 #include "console.h"
 #include "files.h"
-#include "hottest.h"
 #include "summary.h"
 
 #include <stdlib.h>
@@ -112,20 +111,22 @@ static void put_extent(text_buffer *out, const arguments *args, const spc_spool 
 
 static void put_hottest(text_buffer *out, spc_spool *spool)
 {
-    uint64_t whole = spc_spool_event(spool, spc_spool_summary(spool)->main_event)->weight;
-    hot_function *functions = NULL;
-    size_t count = 0;
-    spc_error *error = rank_functions(spool, &functions, &count);
+    uint32_t event = spc_spool_summary(spool)->main_event;
+    spc_functions *functions = NULL;
+    spc_error *error = spc_functions_create(spool, event, &functions);
     if (error)
         put_escaped(out, spc_error_message(error));
-    for (size_t i = 0; !error && i < count && i < HOTTEST_COUNT; i++) {
+    for (uint32_t i = 0; !error && i < HOTTEST_COUNT; i++) {
+        const spc_function *function = spc_functions_get(functions, i);
+        if (!function || !function->self)
+            break;
         put(out, "<div><span class=\"share\">%s</span> ",
-            share_figure(functions[i].weight, whole).text);
-        put_escaped(out, functions[i].name);
+            share_figure(function->self, spc_spool_event(spool, event)->weight).text);
+        put_escaped(out, function->name);
         put(out, "</div>");
     }
     spc_error_destroy(error);
-    free(functions);
+    spc_functions_destroy(functions);
 }
 
 void put_index_row(const arguments *args, job *one, spc_spool *spool, const char *failure)
