@@ -46,6 +46,7 @@ libinternal_la_SOURCES += \
 	src/export/perfetto/samples.c \
 	src/export/perfetto/schedule.c \
 	src/export/perfetto/tracks.c \
+	src/export/perfetto/uses.c \
 	src/export/pprof/code.c \
 	src/export/pprof/comparison.c \
 	src/export/pprof/pprof.c \

@@ -7,6 +7,17 @@ enum {
     TEXT_SIZE = 160
 };
 
+static void show_runs(const spc_model *model, spc_fact_fn *show, void *context)
+{
+    char text[TEXT_SIZE];
+    snprintf(text, sizeof text, "%zu%s", model->runs.count,
+             model->recording.flags & SPC_RECORDING_RUNS_AT_ZERO
+                 ? "; each starts at zero, since their clocks are unrelated"
+                 : "");
+    if (model->runs.count)
+        show(context, "Merged runs", text);
+}
+
 static void show_losses(const spc_view *view, spc_fact_fn *show, void *context)
 {
     char text[TEXT_SIZE];
@@ -41,6 +52,7 @@ static void show_recording(const spc_timeline *timeline, spc_fact_fn *show, void
     show(context, "Main event", spc_view_event_name(view, view->main_event));
     if (*view->model->recording.hostname)
         show(context, "Host", view->model->recording.hostname);
+    show_runs(view->model, show, context);
     show_losses(view, show, context);
     show_stacks(view, show, context);
     char text[TEXT_SIZE];

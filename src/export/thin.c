@@ -53,7 +53,7 @@ static void choose_steps(struct thinner *thinner, uint64_t share)
     const spc_view *view = &thinner->timeline->view;
     for (uint32_t i = 0; i < view->model->events.count; i++)
         if (entries_of(view, i) > share)
-            thinner->steps[i] = SPC_MAX(view->events[i].weight / share, 1);
+            thinner->steps[i] = (SPC_MAX(view->events[i].weight, 1) - 1) / share + 1;
     if (view->off_cpu_event == SPC_NONE || !thinner->steps[view->off_cpu_event])
         return;
     uint64_t total = 0;

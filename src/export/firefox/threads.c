@@ -47,6 +47,17 @@ static void write_end_time(const spc_firefox *profile, const char *lead, bool ha
         spc_buffer_text(out, "null");
 }
 
+/* Ends a name with the input that a process of a merge came from. */
+static void write_run(const spc_firefox *profile, uint32_t process)
+{
+    const spc_model *model = profile->view->model;
+    if (!model->runs.count)
+        return;
+    const char *run = model->runs.items[model->processes.items[process].run].name;
+    spc_buffer_text(&profile->sink->buffer, " in ");
+    spc_json_text(&profile->sink->buffer, run, strlen(run));
+}
+
 /* Tracks group by this string, so a reused pid needs another. */
 static void write_process(const spc_firefox *profile, const struct process *process)
 {
@@ -55,7 +66,10 @@ static void write_process(const spc_firefox *profile, const struct process *proc
     spc_json_integer(out, ",\"pid\":\"", definition->pid);
     if (process->earlier_holders)
         spc_json_integer(out, ".", process->earlier_holders);
-    spc_json_string(out, "\",\"processType\":\"default\",\"processName\":", definition->name);
+    spc_buffer_text(out, "\",\"processType\":\"default\",\"processName\":\"");
+    spc_json_text(out, definition->name, strlen(definition->name));
+    write_run(profile, process->index);
+    spc_buffer_byte(out, '"');
     spc_json_milliseconds(out,
                           ",\"processStartupTime\":", process->start_time - profile->start_time);
     write_end_time(profile, ",\"processShutdownTime\":", process->has_exited, process->end_time);
@@ -89,6 +103,7 @@ static void write_identity(const spc_firefox *profile, const spc_track *track,
     spc_json_text(out, thread->name, strlen(thread->name));
     if (spc_map_get(name_holders, name_key(profile, track)) == SEVERAL)
         spc_json_integer(out, " ", thread->tid);
+    write_run(profile, track->process);
     if (!track->is_main_event) {
         const char *event = spc_view_event_name(view, track->event);
         spc_buffer_text(out, " (");

@@ -83,6 +83,24 @@ static inline struct memo *memo_of(spc_stack_encoder *encoder, uint32_t node)
     return &encoder->memos[node * UINT32_C(0x9e3779b1) >> (32 - MEMO_BITS)];
 }
 
+void spc_stack_encoder_prefetch(spc_stack_encoder *encoder, const spc_perfetto *trace,
+                                const uint32_t *stacks, size_t count)
+{
+    uint32_t walkers[SPC_STACK_BATCH];
+    memcpy(walkers, stacks, count * sizeof *stacks);
+    while (count > 1) {
+        size_t left = 0;
+        for (size_t i = 0; i < count; i++) {
+            spc_node node = trace->view->nodes[walkers[i]];
+            __builtin_prefetch(&trace->frame_ids[node.frame]);
+            walkers[left] = node.parent;
+            left += (node.parent != SPC_NONE) &
+                    (memo_of(encoder, node.parent)->node != node.parent + 1);
+        }
+        count = left;
+    }
+}
+
 /* The innermost functions as text, for viewers that show no stack of a track event. */
 static void define_stack_text(spc_packets to, uint32_t stack)
 {

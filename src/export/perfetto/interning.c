@@ -13,51 +13,6 @@ struct definer {
     spc_stack_encoder *encoders[SPC_MAX_PARTS];
 };
 
-static spc_error *mark_chunk(void *context, void *state, spc_entries *entries)
-{
-    const spc_perfetto *trace = context;
-    const spc_task_def *tasks = trace->view->model->tasks.items;
-    (void)state;
-    for (;;) {
-        const spc_entry *entry;
-        SPC_TRY(spc_entries_next(entries, &entry));
-        if (!entry)
-            return NULL;
-        if (!spc_entry_has_stack(entry))
-            continue;
-        spc_mark(trace, entry->event, SPC_INTERNED_STACK, entry->stack);
-        spc_mark(trace, entry->event, SPC_INTERNED_THREAD, tasks[entry->task].thread);
-        if (entry->kind == SPC_ENTRY_SAMPLE)
-            spc_mark(trace, entry->event, SPC_INTERNED_CONTEXT, spc_context_id(entry) - 1);
-    }
-}
-
-spc_error *spc_perfetto_mark_uses(spc_perfetto *trace)
-{
-    const spc_view *view = trace->view;
-    const size_t counts[SPC_INTERNED_KINDS] = {
-        [SPC_INTERNED_STACK] = view->node_count,
-        [SPC_INTERNED_FRAME] = view->model->frames.count,
-        [SPC_INTERNED_NAME] = view->strings.list.count,
-        [SPC_INTERNED_FILE] = view->strings.list.count,
-        [SPC_INTERNED_MODULE] = view->model->modules.count + 1,
-        [SPC_INTERNED_THREAD] = view->model->threads.count,
-        [SPC_INTERNED_CONTEXT] = (size_t)(PERFETTO_MAX_CPUS + 1) * PERFETTO_MODES,
-    };
-    for (size_t kind = 0; kind < SPC_INTERNED_KINDS; kind++)
-        trace->first_words[kind + 1] = trace->first_words[kind] + counts[kind] / 32 + 1;
-    if (!(trace->marks = calloc(view->model->events.count, sizeof *trace->marks)))
-        return spc_no_memory();
-    for (size_t i = 0; i < view->model->events.count; i++)
-        if (view->events[i].samples &&
-            !(trace->marks[i] =
-                  calloc(trace->first_words[SPC_INTERNED_KINDS], sizeof(atomic_uint))))
-            return spc_no_memory();
-    return spc_timeline_walk_chunks(
-        trace->timeline,
-        &(spc_timeline_walk){.stage = "writing", .context = trace, .work = mark_chunk});
-}
-
 static size_t begin_item(spc_buffer *out, unsigned table, uint64_t id)
 {
     size_t item = spc_proto_begin(out, table);
@@ -191,21 +146,47 @@ static void end_packet(spc_buffer *out, size_t starts[2])
     starts[0] = 0;
 }
 
+/* Walks the marks of one part. */
+struct marked {
+    atomic_uint *words;
+    size_t next, end;
+    unsigned bits; /* What is left of the word before `next`. */
+};
+
+static size_t take_batch(struct marked *marked, uint32_t *batch)
+{
+    size_t count = 0;
+    while (count < SPC_STACK_BATCH && (marked->bits || marked->next < marked->end)) {
+        if (!marked->bits) {
+            marked->bits =
+                atomic_load_explicit(&marked->words[marked->next++], memory_order_relaxed);
+            continue;
+        }
+        batch[count++] =
+            (uint32_t)(32 * (marked->next - 1)) + (uint32_t)__builtin_ctz(marked->bits);
+        marked->bits &= marked->bits - 1;
+    }
+    return count;
+}
+
 static spc_error *define_part(void *context, spc_part *part)
 {
     struct definer *definer = context;
     const size_t *bounds = &definer->trace->first_words[definer->kind];
-    atomic_uint *words = definer->trace->marks[definer->event] + bounds[0];
     size_t first = part->index * PART_WORDS, starts[2] = {0};
-    size_t end = SPC_MIN(first + PART_WORDS, bounds[1] - bounds[0]);
-    for (size_t i = first; i < end && !part->bytes.failed; i++) {
-        for (unsigned bits = atomic_load_explicit(&words[i], memory_order_relaxed); bits;
-             bits &= bits - 1) {
-            if (!part->bytes.size && definer->kind == SPC_INTERNED_STACK)
+    struct marked marked = {definer->trace->marks[definer->event] + bounds[0], first,
+                            SPC_MIN(first + PART_WORDS, bounds[1] - bounds[0])};
+    uint32_t batch[SPC_STACK_BATCH];
+    for (size_t count; !part->bytes.failed && (count = take_batch(&marked, batch));) {
+        if (definer->kind == SPC_INTERNED_STACK) {
+            if (!part->bytes.size)
                 SPC_TRY(spc_stack_encoder_reset(&definer->encoders[part->slot]));
+            spc_stack_encoder_prefetch(definer->encoders[part->slot], definer->trace, batch, count);
+        }
+        for (size_t i = 0; i < count; i++) {
             if (!starts[0])
                 begin_packet(&part->bytes, definer->event, starts);
-            define(definer, part, (uint32_t)(32 * i) + (uint32_t)__builtin_ctz(bits));
+            define(definer, part, batch[i]);
             if (part->bytes.size - starts[0] >= PACKET_TARGET)
                 end_packet(&part->bytes, starts);
         }

@@ -125,6 +125,7 @@ static spc_error *write_trace(spc_perfetto *trace)
 {
     SPC_TRY(spc_perfetto_mark_uses(trace));
     SPC_TRY(spc_perfetto_number_frames(trace));
+    SPC_TRY(spc_perfetto_separate_runs(trace));
     SPC_TRY(spc_perfetto_start_schedules(trace));
     write_trace_clock(trace);
     start_sequence(trace, SPC_NONE);
@@ -156,6 +157,7 @@ spc_error *spc_export_perfetto(const spc_view *view, spc_sink *sink)
     free(trace.frame_ids);
     free(trace.schedules);
     free(trace.id_limits);
+    free(trace.id_shifts);
     spc_map_free(&trace.lanes);
     SPC_VEC_FREE(&trace.lane_ends);
     spc_timeline_free(&timeline);

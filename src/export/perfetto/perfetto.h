@@ -1,10 +1,9 @@
 /*
  * What the parts of the Perfetto writer share.
  *
- * A trace has a sequence of packets for each event, and a general one. A first pass over the
- * timeline marks the stacks that each event uses, and those are defined ahead of all samples. As
- * timestamps all count from the view's start too, any chunk of the timeline can be encoded without
- * those before it.
+ * A trace has a sequence of packets for each event, and a general one. The stacks that an event
+ * uses are marked, and defined ahead of all samples. As timestamps all count from the view's start
+ * too, any chunk of the timeline can be encoded without those before it.
  */
 #ifndef SPC_EXPORT_PERFETTO_PERFETTO_H
 #define SPC_EXPORT_PERFETTO_PERFETTO_H
@@ -44,6 +43,8 @@ typedef struct spc_perfetto {
     const spc_view *view;
     spc_sink *sink;
     bool is_legacy;
+    uint32_t defined_cpus; /* Samples on the CPUs below this refer to a defined context. */
+    uint32_t *id_shifts;   /* For each process of a merge, what is added to its ids; or NULL. */
 
     /* For each event with samples, a bit for each thing that it uses, kind after kind. */
     atomic_uint **marks;
@@ -98,13 +99,12 @@ static inline bool spc_has_sample_packets(const spc_perfetto *trace, uint32_t ev
     return !trace->is_legacy || event == trace->view->main_event;
 }
 
-/* interning.c */
+/* uses.c */
 
-/* An execution context's id: for a CPU that Perfetto can hold, or none, and a mode. */
-static inline uint32_t spc_context_id(const spc_entry *entry)
+/* An execution context's id: for a CPU below `defined_cpus`, or SPC_NONE, and a mode. */
+static inline uint32_t spc_context_id(uint32_t cpu, unsigned mode)
 {
-    uint32_t cpu_or_none = entry->cpu < PERFETTO_MAX_CPUS ? entry->cpu + 1 : 0;
-    return cpu_or_none * PERFETTO_MODES + entry->mode + 1;
+    return (cpu + 1) * PERFETTO_MODES + mode + 1;
 }
 
 static inline void spc_mark(const spc_perfetto *trace, uint32_t event, spc_interned_kind kind,
@@ -116,8 +116,10 @@ static inline void spc_mark(const spc_perfetto *trace, uint32_t event, spc_inter
         atomic_fetch_or_explicit(word, bit, memory_order_relaxed);
 }
 
-/* The first pass. */
+/* Marks the stacks, threads and contexts that each event may use. */
 spc_error *spc_perfetto_mark_uses(spc_perfetto *trace);
+
+/* interning.c */
 
 /* Defines all that an event's entries refer to. Most ids are an index plus one. */
 spc_error *spc_perfetto_define(const spc_perfetto *trace, uint32_t event);
@@ -134,7 +136,13 @@ spc_error *spc_perfetto_number_frames(spc_perfetto *trace);
 /* Makes an encoder if there is none, and has it forget its buffer. Release it with free(). */
 spc_error *spc_stack_encoder_reset(spc_stack_encoder **encoder);
 
-/* Defines a stack, and marks its frames. `out` may only have grown since the reset. */
+#define SPC_STACK_BATCH 32
+
+/* Brings up to SPC_STACK_BATCH stacks into the cache, side by side so that the misses overlap. */
+void spc_stack_encoder_prefetch(spc_stack_encoder *encoder, const spc_perfetto *trace,
+                                const uint32_t *stacks, size_t count);
+
+/* Defines a stack, and marks its frames. The buffer may only have grown since the reset. */
 void spc_perfetto_define_stack(spc_packets to, spc_stack_encoder *encoder, uint32_t event,
                                uint32_t stack);
 
@@ -157,15 +165,21 @@ spc_error *spc_perfetto_write_timeline(spc_perfetto *trace);
 /* Perfetto has no unknown id, so one stands in that Linux never gives. */
 #define SPC_PERFETTO_UNKNOWN_ID INT32_MAX
 
-static inline uint32_t spc_perfetto_id(int32_t id)
+static inline uint32_t spc_perfetto_id(const spc_perfetto *trace, uint32_t process, int32_t id)
 {
-    return id < 0 ? SPC_PERFETTO_UNKNOWN_ID : (uint32_t)id;
+    if (id < 0)
+        return SPC_PERFETTO_UNKNOWN_ID;
+    return (uint32_t)id + (trace->id_shifts && id ? trace->id_shifts[process] : 0);
 }
 
 static inline uint32_t spc_perfetto_tid(const spc_perfetto *trace, uint32_t thread)
 {
-    return spc_perfetto_id(trace->view->model->threads.items[thread].tid);
+    const spc_thread_def *definition = &trace->view->model->threads.items[thread];
+    return spc_perfetto_id(trace, definition->process, definition->tid);
 }
+
+/* Gives other ids to the processes of a merge whose ids an earlier run has. */
+spc_error *spc_perfetto_separate_runs(spc_perfetto *trace);
 
 uint32_t spc_perfetto_pid(const spc_perfetto *trace, uint32_t thread);
 uint64_t spc_perfetto_thread_track(const spc_perfetto *trace, uint32_t thread);

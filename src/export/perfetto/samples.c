@@ -13,12 +13,24 @@ struct writer {
     uint32_t switch_event; /* sched:sched_switch, if the switches are drawn anyway. */
 };
 
-static uint8_t *put_stack_sample(uint8_t *at, const spc_entry *entry, uint32_t thread)
+static uint8_t *put_context(const spc_perfetto *trace, uint8_t *at, const spc_entry *entry)
+{
+    uint32_t cpu = entry->cpu < PERFETTO_MAX_CPUS ? entry->cpu : SPC_NONE;
+    if (cpu < trace->defined_cpus || cpu == SPC_NONE)
+        return spc_proto_put(at, STACK_SAMPLE_EXECUTION_CONTEXT_ID,
+                             spc_context_id(cpu, entry->mode));
+    uint8_t *context = spc_proto_open(at, STACK_SAMPLE_EXECUTION_CONTEXT);
+    at = spc_proto_put(context, EXECUTION_CONTEXT_CPU, cpu);
+    return spc_proto_close(context, spc_proto_put(at, EXECUTION_CONTEXT_MODE, entry->mode));
+}
+
+static uint8_t *put_stack_sample(const spc_perfetto *trace, uint8_t *at, const spc_entry *entry,
+                                 uint32_t thread)
 {
     uint8_t *sample = at = spc_proto_open(at, PACKET_STACK_SAMPLE);
     at = spc_proto_put(at, STACK_SAMPLE_TASK_CONTEXT, thread + 1);
     if (entry->kind == SPC_ENTRY_SAMPLE)
-        at = spc_proto_put(at, STACK_SAMPLE_EXECUTION_CONTEXT, spc_context_id(entry));
+        at = put_context(trace, at, entry);
     at = spc_proto_put(at, STACK_SAMPLE_CALLSTACK, entry->stack + 1);
     at = spc_proto_put(at, STACK_SAMPLE_WEIGHT, entry->weight);
     if (SPC_UNLIKELY(entry->flags & SPC_ENTRY_STITCHED)) {
@@ -58,7 +70,7 @@ static void write_sample(spc_packets to, const spc_entry *entry, uint32_t thread
     uint8_t *at =
         spc_packet_put(to.trace, start, SPC_FIRST_EVENT_SEQUENCE + entry->event, entry->time);
     at = to.trace->is_legacy ? put_perf_sample(to.trace, at, entry, thread)
-                             : put_stack_sample(at, entry, thread);
+                             : put_stack_sample(to.trace, at, entry, thread);
     spc_buffer_commit(to.out, spc_proto_close(start + 2, at));
 }
 
@@ -119,7 +131,8 @@ static void write_stack_entry(const struct writer *writer, spc_packets to, const
 static bool belongs_in_lane(const spc_perfetto *trace, const spc_entry *entry)
 {
     return entry->kind >= SPC_ENTRY_LOSS ||
-           (trace->is_legacy && entry->kind == SPC_ENTRY_RUN && entry->cpu != SPC_NONE);
+           (trace->is_legacy && entry->kind == SPC_ENTRY_RUN && entry->cpu != SPC_NONE &&
+            !trace->view->model->runs.count);
 }
 
 static spc_error *encode_chunk(void *context, void *state, spc_entries *entries)

@@ -137,10 +137,10 @@ static struct wait wait_of(const spc_entry *gap, uint64_t start, uint64_t end)
     return (struct wait){start, end, woken, gap->event, gap->stack, states[gap->wait]};
 }
 
-/* A state names its thread by the id alone. */
+/* A state names its thread and CPU by their numbers alone, and merged runs share the CPUs'. */
 static bool has_states(const spc_perfetto *trace, uint32_t thread)
 {
-    return trace->view->has_cpus && !trace->is_legacy &&
+    return trace->view->has_cpus && !trace->is_legacy && !trace->view->model->runs.count &&
            spc_perfetto_tid(trace, thread) != SPC_PERFETTO_UNKNOWN_ID;
 }
 
@@ -254,7 +254,8 @@ static void end_schedule(spc_packets to, struct spc_schedule *schedule,
     } else if (schedule->wait.state && meet(schedule->covered, view->end_time)) {
         /* Stating it again gives the wait a duration. */
         unsigned state = show_wait(to, schedule);
-        write_state(to, schedule->covered, (uint32_t)definition->tid, state, schedule->cpu);
+        write_state(to, schedule->covered, spc_perfetto_tid(to.trace, schedule->thread), state,
+                    schedule->cpu);
     } else {
         lose_track(to, schedule);
     }

@@ -15,6 +15,9 @@ enum {
     IDLE_PROCESS_UUID = 2 * TRACK_KINDS
 };
 
+/* Above any id of Linux, and round, so that the recorded id can still be read. */
+#define RUN_ID_STEP 10000000U
+
 static uint64_t uuid_of(uint32_t index, unsigned kind)
 {
     return (uint64_t)index * TRACK_KINDS + kind;
@@ -23,7 +26,41 @@ static uint64_t uuid_of(uint32_t index, unsigned kind)
 uint32_t spc_perfetto_pid(const spc_perfetto *trace, uint32_t thread)
 {
     const spc_model *model = trace->view->model;
-    return spc_perfetto_id(model->processes.items[model->threads.items[thread].process].pid);
+    uint32_t process = model->threads.items[thread].process;
+    return spc_perfetto_id(trace, process, model->processes.items[process].pid);
+}
+
+static spc_error *shift_if_taken(spc_perfetto *trace, spc_map *runs_of_ids, uint32_t process,
+                                 int32_t id)
+{
+    const spc_model *model = trace->view->model;
+    uint32_t run = model->processes.items[process].run;
+    uint32_t holder = spc_map_get(runs_of_ids, (uint32_t)id);
+    if (holder == SPC_NONE)
+        return spc_map_add(runs_of_ids, (uint32_t)id, run);
+    if (holder != run && id > 0)
+        trace->id_shifts[process] =
+            run * SPC_MIN(RUN_ID_STEP, (uint32_t)(INT32_MAX / model->runs.count));
+    return NULL;
+}
+
+spc_error *spc_perfetto_separate_runs(spc_perfetto *trace)
+{
+    const spc_model *model = trace->view->model;
+    if (!model->runs.count)
+        return NULL;
+    if (!(trace->id_shifts = calloc(model->processes.count, sizeof *trace->id_shifts)))
+        return spc_no_memory();
+    spc_map runs_of_ids = {0};
+    spc_error *error = NULL;
+    for (size_t i = 0; !error && i < model->threads.count; i++) {
+        uint32_t process = model->threads.items[i].process;
+        error = shift_if_taken(trace, &runs_of_ids, process, model->processes.items[process].pid);
+        if (!error)
+            error = shift_if_taken(trace, &runs_of_ids, process, model->threads.items[i].tid);
+    }
+    spc_map_free(&runs_of_ids);
+    return error;
 }
 
 static bool is_idle(const spc_perfetto *trace, uint32_t thread)
@@ -81,8 +118,14 @@ static void describe_process(const spc_perfetto *trace, uint32_t index, uint64_t
     spc_track_event descriptor = begin_descriptor(
         to, time, process->pid ? uuid_of(index, PROCESS_TRACK) : IDLE_PROCESS_UUID);
     size_t details = spc_proto_begin(to.out, TRACK_PROCESS);
-    spc_proto_int(to.out, PROCESS_PID, spc_perfetto_id(process->pid));
-    spc_proto_text(to.out, PROCESS_NAME, process->name);
+    spc_proto_int(to.out, PROCESS_PID, spc_perfetto_id(trace, index, process->pid));
+    size_t name = spc_proto_begin(to.out, PROCESS_NAME);
+    spc_buffer_text(to.out, process->name);
+    if (trace->view->model->runs.count && process->pid) {
+        spc_buffer_text(to.out, " in ");
+        spc_buffer_text(to.out, trace->view->model->runs.items[process->run].name);
+    }
+    spc_proto_end(to.out, name);
     spc_proto_end(to.out, details);
     spc_track_event_end(to, descriptor);
 }
