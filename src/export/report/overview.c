@@ -165,20 +165,10 @@ static spc_error *count_stitched(void *context, const spc_entry *entry)
     return NULL;
 }
 
-/* The census of all events needs no pass over the timeline. */
-static bool is_sole_event(const spc_view *view, uint32_t event)
-{
-    for (size_t i = 0; i < view->model->events.count; i++)
-        if (i != event && view->events[i].samples)
-            return false;
-    return true;
-}
-
 spc_error *spc_overview_rate(spc_overview *overview, const spc_view *view, uint32_t event)
 {
     spc_census census;
-    SPC_TRY(spc_census_take(view, is_sole_event(view, event) ? SPC_NONE : event, &overview->arena,
-                            &census));
+    SPC_TRY(spc_census_take(view, event, &overview->arena, &census));
     double samples = (double)census.samples, frames = (double)census.frames;
     double named = (double)census.named_frames, cut = 0;
     for (int outcome = SPC_UNWIND_UNVERIFIED + 1; outcome < SPC_UNWIND_COUNT; outcome++)
