@@ -20,8 +20,10 @@ e2e_tests = \
 	tests/e2e/test_debug_info.py \
 	tests/e2e/test_filters.py \
 	tests/e2e/test_finding.py \
+	tests/e2e/test_go_names.py \
 	tests/e2e/test_jit_names.py \
 	tests/e2e/test_kernel_names.py \
+	tests/e2e/test_large_debug_info.py \
 	tests/e2e/test_libperf.py \
 	tests/e2e/test_library.py \
 	tests/e2e/test_manual.py \

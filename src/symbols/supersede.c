@@ -1,19 +1,42 @@
 /* Writes a module's results, where they are better than what the spool already has. */
 #include "symbols/naming.h"
 
-static spc_error *write_site(spc_writer *writer, const spc_site *site, spc_symbol_def *symbol)
+/* Sites are in order of offset, so their frames' old symbols lie all over their table. */
+#define PREFETCH_DISTANCE 16
+
+/* Sites that follow one another mostly share their texts, by address too. */
+struct texts {
+    spc_writer *writer;
+    struct {
+        const char *text;
+        uint32_t id;
+    } recent[256];
+};
+
+static spc_error *write_text(struct texts *texts, const char *text, uint32_t *id)
+{
+    size_t slot = spc_hash_u64((uintptr_t)text) % SPC_COUNT(texts->recent);
+    if (texts->recent[slot].text != text) {
+        SPC_TRY(spc_write_string(texts->writer, text, &texts->recent[slot].id));
+        texts->recent[slot].text = text;
+    }
+    *id = text ? texts->recent[slot].id : 0;
+    return NULL;
+}
+
+static spc_error *write_site(struct texts *texts, const spc_site *site, spc_symbol_def *symbol)
 {
     spc_level_def levels[SPC_MAX_INLINE_DEPTH];
     if (!symbol->name)
-        SPC_TRY(spc_write_string(writer, site->name, &symbol->name));
+        SPC_TRY(write_text(texts, site->name, &symbol->name));
     for (size_t i = 0; i < symbol->level_count; i++) {
         const spc_site_level *level = &site->levels[i];
         levels[i] = (spc_level_def){.line = level->line, .start_line = level->start_line};
         if (i > 0 || !symbol->name || site->is_folded)
-            SPC_TRY(spc_write_string(writer, level->name, &levels[i].name));
-        SPC_TRY(spc_write_string(writer, level->file, &levels[i].file));
+            SPC_TRY(write_text(texts, level->name, &levels[i].name));
+        SPC_TRY(write_text(texts, level->file, &levels[i].file));
     }
-    return spc_write_symbol(writer, site->frame, symbol, levels);
+    return spc_write_symbol(texts->writer, site->frame, symbol, levels);
 }
 
 /* Positive if the site's levels say more than the old ones: by depth, then by files and lines. */
@@ -66,11 +89,14 @@ spc_error *spc_naming_write(const spc_naming *naming, spc_writer *writer)
     /* What an unproven file gave must not pass for the proven one's, even if that has no names. */
     bool replaces_all = is_surer && !spc_build_id_matches(&old->build_id, &status->build_id);
     bool has_improved = is_surer;
+    struct texts texts = {writer};
     for (size_t i = 0; i < naming->site_count; i++) {
         const spc_site *site = &naming->sites[i];
+        if (i + PREFETCH_DISTANCE < naming->site_count)
+            __builtin_prefetch(&naming->model->symbols.items[site[PREFETCH_DISTANCE].frame].name);
         spc_symbol_def symbol = site->symbol;
         if (replaces_all || improve(naming->model, site, &symbol)) {
-            SPC_TRY(write_site(writer, site, &symbol));
+            SPC_TRY(write_site(&texts, site, &symbol));
             has_improved = true;
         }
     }

@@ -4,14 +4,20 @@
 #include "binaries/spans.h"
 #include "simpleperf/names.h"
 #include "symbols/dwarf/debug_info.h"
-#include "symbols/dwarf/sections.h"
+#include "symbols/dwarf/unit.h"
 #include "symbols/go/go_levels.h"
 #include "symbols/kernel/interrupts.h"
 
 #include <stdatomic.h>
 
-/* The naming of a module, or the unpacking of one of its debug sections. */
+enum task_kind {
+    NAME_MODULE,
+    UNPACK_SECTION,
+    LIST_UNITS
+};
+
 struct task {
+    enum task_kind kind;
     spc_naming *naming; /* One ANONYMOUS module stands for them all. */
     spc_binary *debug_file;
     spc_dwarf_section_id section;
@@ -97,7 +103,7 @@ static spc_error *list_modules(struct job *job)
         has_anonymous |= kind == SPC_MODULE_ANONYMOUS;
         uint64_t cost =
             kind == SPC_MODULE_KERNEL ? COST_OF_KALLSYMS : naming->site_count * COST_OF_SITE;
-        SPC_TRY(SPC_VEC_PUSH(&job->tasks, (struct task){naming, .cost = cost}));
+        SPC_TRY(SPC_VEC_PUSH(&job->tasks, (struct task){NAME_MODULE, naming, .cost = cost}));
     }
     return NULL;
 }
@@ -115,7 +121,7 @@ static spc_error *find_debug_file(void *context, size_t index, unsigned worker)
 }
 
 /* A large section takes longer than all else, so it must not wait for its module's turn. */
-static spc_error *list_packed_sections(struct job *job)
+static spc_error *list_debug_files(struct job *job)
 {
     size_t module_count = job->tasks.count;
     SPC_TRY(spc_parallel_for(job->options->jobs, module_count, find_debug_file, job));
@@ -124,8 +130,12 @@ static spc_error *list_packed_sections(struct job *job)
         for (spc_dwarf_section_id id = 0; file && id < SPC_DEBUG_SECTION_COUNT; id++) {
             uint64_t size = spc_dwarf_section_packed_size(file, id);
             if (size)
-                SPC_TRY(SPC_VEC_PUSH(&job->tasks, (struct task){NULL, file, id, size}));
+                SPC_TRY(
+                    SPC_VEC_PUSH(&job->tasks, (struct task){UNPACK_SECTION, NULL, file, id, size}));
         }
+        /* At no cost it comes last, when the sections that it waits for are under way. */
+        if (file)
+            SPC_TRY(SPC_VEC_PUSH(&job->tasks, (struct task){LIST_UNITS, NULL, file}));
     }
     return NULL;
 }
@@ -176,12 +186,15 @@ static spc_error *name_module_again(struct job *job, spc_naming *naming)
     return name_module(job, naming);
 }
 
-/* Damage is reported later, for each module that needs the section. */
-static spc_error *unpack_section(const struct job *job, const struct task *task)
+/* Fills the cache. Damage is reported later, for each module that needs the file. */
+static spc_error *load_debug_file(const struct job *job, const struct task *task)
 {
     const spc_dwarf_section *section;
+    const spc_unit_index *units;
     spc_error *error =
-        spc_dwarf_section_load(task->debug_file, task->section, job->options->jobs, &section);
+        task->kind == LIST_UNITS
+            ? spc_unit_index_of(task->debug_file, &units)
+            : spc_dwarf_section_load(task->debug_file, task->section, job->options->jobs, &section);
     return spc_debug_info_explain(task->debug_file, spc_error_keep_fatal(error));
 }
 
@@ -190,7 +203,8 @@ static spc_error *run_task(void *context, size_t index, unsigned worker)
     (void)worker;
     struct job *job = context;
     const struct task *task = &job->tasks.items[index];
-    SPC_TRY(task->naming ? name_module(job, task->naming) : unpack_section(job, task));
+    SPC_TRY(task->kind == NAME_MODULE ? name_module(job, task->naming)
+                                      : load_debug_file(job, task));
     return spc_progress(job->options, "naming", atomic_fetch_add(&job->tasks_done, 1) + 1,
                         job->tasks.count);
 }
@@ -199,7 +213,7 @@ static spc_error *name_functions(struct job *job)
 {
     SPC_TRY(list_modules(job));
     if (job->options->symbols == SPC_SYMBOLS_FULL)
-        SPC_TRY(list_packed_sections(job));
+        SPC_TRY(list_debug_files(job));
     SPC_VEC_SORT(&job->tasks, compare_tasks);
     SPC_TRY(spc_parallel_for(job->options->jobs, job->tasks.count, run_task, job));
     SPC_TRY(spc_move_interrupted_sites(job->model, job->namings));

@@ -7,9 +7,9 @@ import unittest
 
 from harness import PROGRAMS, Case, holds, need, need_working, share
 from synth import USER, Recording
-from viewers import Firefox
+from viewers import Firefox, Pprof
 
-Level = collections.namedtuple("Level", "name file line start_line")
+Level = collections.namedtuple("Level", "name file line")
 CHAIN = ("main", "outer", "leaf")
 USER_TIME = ("-e", "cpu-clock:u", "-F", "1999")
 UNWIND = ("--call-graph", "dwarf,2048")
@@ -66,14 +66,14 @@ class NamingCase(Case):
         symbols = self.run_program(need("nm"), binary).out
         return int(re.search(rf"(?m)^(\w+) \w {symbol}$", symbols)[1], 16)
 
-    def sample_all_over(self, binary, *functions):
+    def sample_all_over(self, binary, *functions, build_id=None):
         """Returns a recording with a sample at each byte of the functions."""
         symbols = self.run_program(need("nm"), "-S", binary).out
         headers = self.run_program(need("readelf"), "-lW", binary).out
         offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers).groups()
         shift = 0x10000000 + int(offset, 16) - int(address, 16)
         recording = Recording()
-        recording.mmap(10, 0x10000000, 0x1000000, str(binary))
+        recording.mmap(10, 0x10000000, 0x1000000, str(binary), build_id=build_id)
         for function in functions:
             start, size = re.search(rf"(?m)^(\w+) (\w+) \w {function}$", symbols).groups()
             for into in range(int(size, 16)):
@@ -95,14 +95,19 @@ class NamingCase(Case):
             function = profile.functions[frame["func"]]
             source, resource = function["source"], function["resource"]
             file = "" if source is None else profile.strings[shared["sources"]["filename"][source]]
-            level = Level(profile.name_of(frame), file, frame["line"] or 0,
-                          function["lineNumber"] or 0)
+            level = Level(profile.name_of(frame), file, frame["line"] or 0)
             chain = (*(chain_of_node[prefix] if frame["inlineDepth"] else ()), level)
             chain_of_node.append(chain)
             owner = resource >= 0 and profile.strings[shared["resourceTable"]["name"][resource]]
             if library in (None, owner) and len(chain) >= len(chains.get(frame["address"], ())):
                 chains[frame["address"] if library else len(chains)] = chain
         return chains
+
+    def start_lines(self, *arguments):
+        """Returns the line that each function starts on."""
+        self.spconvert(*arguments, "-o", "starts.pb.gz")
+        return {line.name: line.start_line
+                for lines in Pprof(self, "starts.pb.gz").locations.values() for line in lines}
 
     def assert_mostly(self, stacks, *names, least=0.8):
         self.assertGreater(share(stacks, lambda stack: holds(stack, *names)), least,
@@ -112,11 +117,8 @@ class NamingCase(Case):
         """Checks the names, files, lines and inline frames of spin.c."""
         source = str(PROGRAMS / "spin.c")
         chains = self.chains("spin", *arguments).values()
-        levels = {tuple(level[:3] for level in chain) for chain in chains}
         self.assertIn((("leaf", source, line_of("in leaf")), ("mix", source, line_of("in mix"))),
-                      levels)
-        self.assertIn(("mix", line_of("uint64_t mix(")),
-                      {(chain[-1].name, chain[-1].start_line) for chain in chains})
+                      chains)
         self.assertEqual(self.warning_codes(*arguments), set())
 
     def assert_names_only(self, *arguments):

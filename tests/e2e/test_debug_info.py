@@ -38,6 +38,12 @@ class Producers(NamingCase):
     def test_zstd_sections(self):
         self.check("-Wl,--compress-debug-sections=zstd")
 
+    def test_the_lines_that_functions_start_on(self):
+        for compiler in "gcc", "clang":
+            starts = self.start_lines(self.sample_all_over(self.build(compiler=compiler), "leaf"))
+            self.assertEqual((starts["leaf"], starts["mix"]),
+                             (line_of("uint64_t leaf(uint64_t x)"), line_of("uint64_t mix(")))
+
     def test_function_inside_a_function(self):
         chains = self.chains("spin", self.profile(self.build("-DNESTED")))
         self.assertIn(("mix", line_of("in mix")),
@@ -347,7 +353,7 @@ class Agreement(NamingCase):
     def comparable(chain):
         """The outermost name is a symbol table's, which may have chosen another alias."""
         return [(name if depth else "", os.path.normpath(file) if line else "", line)
-                for depth, (name, file, line, *_) in enumerate(chain)]
+                for depth, (name, file, line) in enumerate(chain)]
 
     def check(self, binary, *command):
         need("llvm-symbolizer")

@@ -1,5 +1,6 @@
 """Kernel frames get the recorded kernel's names or none."""
 import gzip
+import lzma
 import os
 import re
 
@@ -82,13 +83,40 @@ class Synthetic(NamingCase):
         self.assert_unnamed(self.names(table(module=MODULE - 0x1000)), "missing-kernel-symbols",
                             "--kallsyms", "kallsyms")
 
-    def test_a_module_file(self):
+    def build_module(self):
         module = self.compile("spin.c", "-c", "-fno-reorder-functions", name="spin.o")
         self.run_program(need("ld"), "-r", f"--build-id=0x{BUILD_ID.hex()}", module, "-o", "toy.ko")
+        return (self.dir / "toy.ko").read_bytes()
+
+    def names_in_module(self, path):
         recording = Recording()
-        recording.mmap(-1, MODULE, 0x1000, "/lib/toy.ko", mode=IN_KERNEL, build_id=BUILD_ID)
+        recording.mmap(-1, MODULE, 0x1000, str(path), mode=IN_KERNEL, build_id=BUILD_ID)
         recording.sample(10, MS, [KERNEL, MODULE + self.address_of("outer", "toy.ko") + 1])
-        self.assertEqual(names_in(self.folded(recording.write(self.dir / "perf.data"))), {"outer"})
+        return names_in(self.folded(recording.write(self.dir / "perf.data")))
+
+    def test_a_module_file(self):
+        self.build_module()
+        self.assertEqual(self.names_in_module("/lib/toy.ko"), {"outer"})
+
+    def check_compressed_module(self, suffix, packed):
+        path = self.dir / f"toy.ko.{suffix}"
+        path.write_bytes(packed)
+        self.assertEqual(self.names_in_module(path), {"outer"})
+        path.write_bytes(packed[:-20])
+        self.assertEqual(named(self.names_in_module(path)), set())
+        self.assertIn("missing-kernel-symbols", self.warnings("perf.data"))
+
+    def test_a_module_compressed_with_xz(self):
+        if "lzma" not in self.spconvert("--version").out:
+            self.skipTest("spconvert was built without liblzma")
+        self.check_compressed_module("xz", lzma.compress(self.build_module(), preset=0))
+
+    def test_a_module_compressed_with_gzip(self):
+        self.check_compressed_module("gz", gzip.compress(self.build_module()))
+
+    def test_a_module_compressed_with_zstd(self):
+        packed = self.run_program(need("zstd"), input=self.build_module()).stdout
+        self.check_compressed_module("zst", packed)
 
     def chains_of(self, text, *chains):
         recording = Recording()
@@ -116,6 +144,13 @@ class Synthetic(NamingCase):
         text = f"{TEXT + 0x1ff0:x} t __pfx_beta\n"
         self.assertEqual(self.chains_of(text, (TEXT + 0x1010, TEXT + 0x2000)), {("beta", "alpha")})
 
+    def test_boot_code_lies_past_the_mapping(self):
+        boot = TEXT + 0x2700000
+        self.write(boot + 0x10, boot - 0x10, boot + 0x110)
+        names = self.names(table() + f"{TEXT + 0x1800000:x} D jiffies\n{boot:x} T start_kernel\n"
+                           f"{boot + 0x100:x} T _einittext\n")
+        self.assertEqual((named(names), len(names)), ({"start_kernel"}, 3))
+
     def test_a_bpf_program(self):
         self.write(MODULE + 0x8010)
         self.assertEqual(names_in(self.folded("perf.data")), {"bpf_prog_1234_filter"})
@@ -126,7 +161,8 @@ class Synthetic(NamingCase):
         self.write(TEXT + self.address_of("leaf", vmlinux) - self.address_of("_text", vmlinux))
         self.assertEqual(names_in(self.folded("perf.data", "--vmlinux", vmlinux)), {"leaf"})
         (chain,) = self.chains(None, "perf.data", "--vmlinux", vmlinux).values()
-        self.assertEqual(chain[0].start_line, line_of("uint64_t leaf(uint64_t x)"))
+        self.assertEqual(self.start_lines("perf.data", "--vmlinux", vmlinux)["leaf"],
+                         line_of("uint64_t leaf(uint64_t x)"))
         vmlinux.rename(self.dir / "vmlinux")
         self.assertEqual(names_in(self.folded("perf.data")), {"leaf"})
         other = self.build(*link, name="other")

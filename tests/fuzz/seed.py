@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "e2e"))
+import go_tables  # noqa: E402
 import synth  # noqa: E402
 from harness import SPCONVERT, TESTDATA  # noqa: E402
 from spool_format import uncompressed  # noqa: E402
@@ -81,6 +82,9 @@ def main():
         # A saved return address; a PLT's expression; a signal frame's; a branch.
         "cfi": (b"\0\x90\x01", b"\0\x90\x01\x0f\x0b\x77\x08\x80\0\x3f\x1a\x3b\x2a\x33\x24\x22",
                 b"\0\x0f\x03\x77\x08\x06\x10\x10\x02\x77\x10", b"\2\x0f\x06\x31\x31\x28\0\0\x96"),
+        "dwarf": [(TESTDATA / "steps").read_bytes()],
+        "go_table": [go_tables.program(release, 3, **options) for release in go_tables.MAGIC
+                     for options in ({}, {"word": 4, "order": ">", "relocated": True})],
         "jitdump": [jitdump()],
         "line_program": [line_program()],
         "perf_map": [b"1000 10 py::f:a.py\r\n0x1008 0x20 JS:*g\n\n2000 1 cu"],

@@ -214,7 +214,7 @@ static spc_error *run_tasks(struct crew *crew, spc_naming *namings, size_t count
     return NULL;
 }
 
-static void free_workspace(spc_unit_workspace *work)
+void spc_unit_workspace_free(spc_unit_workspace *work)
 {
     spc_dwarf_reader_free(&work->reader);
     SPC_VEC_FREE(&work->ranges);
@@ -231,7 +231,7 @@ spc_error *spc_debug_info_resolve(spc_naming *namings, size_t count, const spc_o
     spc_error *error = run_tasks(&crew, namings, count);
     for (size_t i = 0; i < crew.workspaces.count; i++) {
         arenas[i] = crew.workspaces.items[i].arena;
-        free_workspace(&crew.workspaces.items[i]);
+        spc_unit_workspace_free(&crew.workspaces.items[i]);
     }
     SPC_VEC_FREE(&crew.workspaces);
     SPC_VEC_FREE(&crew.tasks);

@@ -4,8 +4,9 @@
 
 void spc_dwarf_reader_free(spc_dwarf_reader *reader)
 {
-    for (size_t i = 0; i < SPC_DWARF_BLOCKS; i++)
-        free(reader->blocks[i].bytes);
+    for (size_t id = 0; id < SPC_DEBUG_SECTION_COUNT; id++)
+        for (size_t i = 0; i < SPC_DWARF_BLOCKS; i++)
+            free(reader->blocks[id][i].bytes);
     spc_buffer_free(&reader->large_item);
     spc_abbreviations_forget(reader);
     spc_error_destroy(reader->error);
@@ -83,8 +84,9 @@ spc_cursor spc_dwarf_at(spc_dwarf_reader *reader, const spc_dwarf_section *secti
         return spc_dwarf_range(reader, section, offset, SPC_MIN(size, section->size - offset),
                                &reader->large_item);
     uint64_t number = offset / SPC_DWARF_BLOCK_SIZE, start = number * SPC_DWARF_BLOCK_SIZE;
-    /* The size sets the first blocks of different sections apart. */
-    spc_dwarf_block *block = &reader->blocks[(number + section->size) % SPC_DWARF_BLOCKS];
+    /* The size sets the first blocks of a file and of its dwz file apart. */
+    spc_dwarf_block *block =
+        &reader->blocks[section->id][(number + section->size) % SPC_DWARF_BLOCKS];
     if ((block->section != section || block->start != start) &&
         !spc_dwarf_note(reader, fill(block, section, start)))
         return nothing();

@@ -13,7 +13,7 @@
 /* Each block repeats this much of the next, so that a small item lies whole in one of them. */
 #define SPC_DWARF_SMALL_ITEM 512
 #define SPC_DWARF_BLOCK_SIZE ((size_t)32 << 10)
-#define SPC_DWARF_BLOCKS 64
+#define SPC_DWARF_BLOCKS 32 /* For each kind of section. */
 
 typedef struct spc_dwarf_block {
     const spc_dwarf_section *section; /* Or NULL. */
@@ -24,7 +24,7 @@ typedef struct spc_dwarf_block {
 
 /* All zeros is a new one. */
 typedef struct spc_dwarf_reader {
-    spc_dwarf_block blocks[SPC_DWARF_BLOCKS];
+    spc_dwarf_block blocks[SPC_DEBUG_SECTION_COUNT][SPC_DWARF_BLOCKS];
     spc_buffer large_item;
     SPC_VEC(struct spc_abbreviations *) tables;
     spc_map table_index;

@@ -189,7 +189,7 @@ static spc_error *build_slots(void *index, void *binary, size_t *size)
     struct slots *slots = index;
     for (size_t i = 0; i < SPC_DEBUG_SECTION_COUNT; i++) {
         pthread_mutex_init(&slots->of[i].lock, NULL);
-        slots->of[i].section.binary = binary;
+        slots->of[i].section = (spc_dwarf_section){binary, (spc_dwarf_section_id)i};
     }
     *size = sizeof *slots;
     return NULL;

@@ -25,6 +25,7 @@ typedef enum spc_dwarf_section_id {
 /* One that the file lacks is empty. It lasts as long as the binary. */
 typedef struct spc_dwarf_section {
     const spc_binary *binary;
+    spc_dwarf_section_id id;
     uint64_t size;
     const uint8_t *bytes; /* All of it and a terminator, if it is in memory; or NULL. */
     bool is_in_temporary_file;

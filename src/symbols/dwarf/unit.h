@@ -55,6 +55,9 @@ typedef struct spc_unit_workspace {
     spc_line_workspace lines;
 } spc_unit_workspace;
 
+/* Frees all but the arena. */
+void spc_unit_workspace_free(spc_unit_workspace *work);
+
 typedef struct spc_unit_lookup {
     const spc_naming *naming;
     const spc_unit_index *index, *supplement; /* The second may be NULL. */
