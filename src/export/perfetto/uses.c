@@ -50,17 +50,12 @@ static spc_error *allocate_marks(spc_perfetto *trace)
     return NULL;
 }
 
-/* A word at a time, since there may be many millions of nodes. */
-static void mark_from_tables(const spc_perfetto *trace, uint32_t event, bool is_sole_event)
+static void mark_from_tables(const spc_perfetto *trace, uint32_t event)
 {
     const spc_view *view = trace->view;
-    atomic_uint *words = &trace->marks[event][trace->first_words[SPC_INTERNED_STACK]];
-    for (size_t first = 0; first < view->node_count; first += 32) {
-        unsigned bits = 0;
-        for (size_t i = SPC_MIN(first + 32, view->node_count); i-- > first;)
-            bits = bits << 1 | (is_sole_event ? view->node_samples[i] != 0 : view->node_is_used[i]);
-        atomic_store_explicit(&words[first / 32], bits, memory_order_relaxed);
-    }
+    for (uint32_t i = 0; i < view->node_count; i++)
+        if (view->node_is_used[i])
+            spc_mark(trace, event, SPC_INTERNED_STACK, i);
     for (uint32_t i = 0; i < view->model->threads.count; i++)
         if (view->threads[i].is_selected)
             spc_mark(trace, event, SPC_INTERNED_THREAD, i);
@@ -78,15 +73,15 @@ spc_error *spc_perfetto_mark_uses(spc_perfetto *trace)
     trace->defined_cpus = (uint32_t)SPC_MIN(
         SPC_MIN(view->model->recording.cpu_count, (uint32_t)PERFETTO_MAX_CPUS), affordable);
     SPC_TRY(allocate_marks(trace));
-    bool needs_pass = trace->timeline->is_thinned ||
-                      (events > 1 && view->node_count + view->model->threads.count > affordable);
+    bool needs_pass =
+        trace->timeline->is_thinned || view->node_count + view->model->threads.count > affordable;
     for (uint32_t i = 0; i < view->model->events.count; i++) {
         if (!view->events[i].samples)
             continue;
         for (uint32_t j = 0; j < (trace->defined_cpus + 1) * PERFETTO_MODES; j++)
             spc_mark(trace, i, SPC_INTERNED_CONTEXT, j);
         if (!needs_pass)
-            mark_from_tables(trace, i, events == 1);
+            mark_from_tables(trace, i);
     }
     spc_timeline_walk walk = {.stage = "writing", .context = trace, .work = mark_chunk};
     return needs_pass ? spc_timeline_walk_chunks(trace->timeline, &walk) : NULL;
