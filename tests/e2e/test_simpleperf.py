@@ -1,5 +1,6 @@
 """Recordings by Android's simpleperf, which hold the names of their events and functions."""
 import collections
+import shutil
 import struct
 
 import synth
@@ -216,7 +217,11 @@ class Unwinding(Case):
     def test_its_stack_copies_unwind_with_the_files_under_symfs(self):
         self.write_without_unwinding()
         self.assertIn("--symfs", self.warnings("perf.data")["missing-binary"])
-        self.assertEqual(set(self.folded("perf.data", "--symfs", TESTDATA, "--symbols", "names")),
+        copy = self.dir / "binary_cache/tmp/fixture/steps"
+        copy.parent.mkdir(parents=True)
+        shutil.copy(TESTDATA / "steps", copy)
+        stacks = self.folded("perf.data", "--symfs", "binary_cache", "--symbols", "names")
+        self.assertEqual(set(stacks),
                          {("steps", "_start", "run", "parse", "checksum"),
                           ("steps", "_start", "run", "render", "shade")})
 
