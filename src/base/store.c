@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define MEMORY_BUDGET ((size_t)8 << 20)
+#define MEMORY_BUDGET ((size_t)2 << 20)
 
 spc_error *spc_store_attach(spc_store *store, int fd, uint64_t start, uint64_t size)
 {
