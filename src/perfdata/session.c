@@ -62,26 +62,31 @@ static inline void prefetch_tracepoint(const spc_session *session, const spc_blo
     __builtin_prefetch(block->bytes.data + later->offset + size - 1);
 }
 
+static inline spc_error *deliver_one(spc_session *session, spc_block *block,
+                                     const spc_queued *queued)
+{
+    spc_record record;
+    record.header = (spc_record_header){queued->type, queued->misc, queued->size};
+    record.attr = queued->attr;
+    record.pid = queued->pid;
+    record.tid = queued->tid;
+    record.cpu = queued->cpu;
+    record.time = queued->time;
+    record.bytes =
+        spc_cursor_make(block->bytes.data + queued->offset, queued->size, session->big_endian);
+    record.block = block;
+    return SPC_UNLIKELY(needs_decoding(queued->type))
+               ? deliver_decoded(session, &record)
+               : session->consumer.record(session->consumer.context, &record);
+}
+
 static spc_error *deliver(void *context, spc_block *block, const spc_queued *records, size_t count)
 {
     spc_session *session = context;
-    spc_record record;
-    record.block = block;
     for (const spc_queued *queued = records; queued < records + count; queued++) {
         prefetch_tracepoint(session, block, queued);
-        record.header = (spc_record_header){queued->type, queued->misc, queued->size};
-        record.attr = queued->attr;
-        record.pid = queued->pid;
-        record.tid = queued->tid;
-        record.cpu = queued->cpu;
-        record.time = queued->time;
-        record.bytes =
-            spc_cursor_make(block->bytes.data + queued->offset, queued->size, session->big_endian);
         session->delivered_size += queued->size;
-        if (SPC_UNLIKELY(needs_decoding(queued->type)))
-            SPC_TRY(deliver_decoded(session, &record));
-        else
-            SPC_TRY(session->consumer.record(session->consumer.context, &record));
+        SPC_TRY(deliver_one(session, block, queued));
     }
     if (session->delivered_size < SPC_WAKING_BLOCKS * SPC_BLOCK_SIZE)
         return NULL;
@@ -197,7 +202,7 @@ static spc_error *add_kernel_record(spc_session *session, spc_block *block, spc_
                         record.cpu, SPC_MAX_CPUS);
     const spc_queued queued = spc_queued_of(&record, (size_t)(bytes.at - block->bytes.data));
     if (!spc_record_is_ordered(&session->attrs, &record))
-        return deliver(session, block, &queued, 1);
+        return deliver_one(session, block, &queued);
     if (spc_time_is_real(record.time)) {
         if (record.header.type == SPC_PERF_LOST)
             SPC_TRY(foresee_loss(session, bytes, record.attr));
