@@ -29,6 +29,7 @@ e2e_tests = \
 	tests/e2e/test_manual.py \
 	tests/e2e/test_open.py \
 	tests/e2e/test_output_files.py \
+	tests/e2e/test_pipeline.py \
 	tests/e2e/test_processes.py \
 	tests/e2e/test_samples.py \
 	tests/e2e/test_scheduling.py \
@@ -36,6 +37,7 @@ e2e_tests = \
 	tests/e2e/test_spool.py \
 	tests/e2e/test_stackpulse.py \
 	tests/e2e/test_static.py \
+	tests/e2e/test_stitching.py \
 	tests/e2e/test_symbol_tables.py \
 	tests/e2e/test_terminal.py \
 	tests/e2e/test_timelines.py \

@@ -36,6 +36,12 @@ libinternal_la_SOURCES += \
 	src/import/stacks/sites.h \
 	src/import/stacks/table.c \
 	src/import/stacks/table.h \
+	src/import/stitch/evidence.c \
+	src/import/stitch/evidence.h \
+	src/import/stitch/index.c \
+	src/import/stitch/index.h \
+	src/import/stitch/stitch.c \
+	src/import/stitch/stitch.h \
 	src/import/stitch/walks.c \
 	src/import/stitch/walks.h \
 	src/import/timeline/batch.h \

@@ -32,7 +32,8 @@ static spc_error *define_recording(spc_import *import)
     spc_recording_def *recording = spc_replay_recording(replay);
     recording->end_time = replay->now;
     recording->flags |= (replay->is_timed ? SPC_RECORDING_TIMED : 0U) |
-                        (replay->session.big_endian ? SPC_RECORDING_BIG_ENDIAN : 0U);
+                        (replay->session.big_endian ? SPC_RECORDING_BIG_ENDIAN : 0U) |
+                        (replay->options->stitch ? SPC_RECORDING_STITCHED : 0U);
     import->settled_recording = *recording;
     return spc_timeline_define_recording(import->timeline, recording);
 }
@@ -308,7 +309,7 @@ static spc_error *warn_of_limits(spc_import *import, const spc_timeline_totals *
 spc_error *spc_import_finish(spc_import *import)
 {
     spc_session *session = &import->replay.session;
-    SPC_TRY(spc_sorter_release(&session->sorter, UINT64_MAX));
+    SPC_TRY(spc_session_release_all(session));
     SPC_TRY(spc_losses_finish(&import->losses));
     spc_switches_find_sleepers(&import->scheduler);
     SPC_TRY(spc_threads_finish(&import->threads));

@@ -32,7 +32,9 @@ enum {
     /* Runs, gaps and unknown spans cover the life of every thread. */
     SPC_RECORDING_SWITCHES = 1 << 2,
     /* Its runs' clocks could not be related, so each run starts at zero. */
-    SPC_RECORDING_RUNS_AT_ZERO = 1 << 3
+    SPC_RECORDING_RUNS_AT_ZERO = 1 << 3,
+    /* It was imported with --stitch, whether or not that extended a stack. */
+    SPC_RECORDING_STITCHED = 1 << 4
 };
 
 typedef struct spc_recording_def {

@@ -257,3 +257,56 @@ class BpfOffCpu(Case):
         stack = at(0x1020) + ("[blocked]",)
         self.assertEqual(self.gaps(recording),
                          [(11, 1050 * MS, 550 * MS, stack), (11, 900 * MS, 40, stack)])
+
+
+class WhereChainsStartAndEnd(Case):
+    def stack(self, recording):
+        sample, = self.samples(recording)
+        return sample.stack, sample.unwind
+
+    def test_a_precise_samples_leaf_is_its_exact_address(self):
+        for name, chain, ip, expected in (
+                ("skid", [USER, 0x1200, 0x1805], 0x1100, (0x1805, 0x1100)),
+                ("into a callee", [USER, 0x1200, 0x1105, 0x1805], 0x1100, (0x1805, 0x1100)),
+                ("into the kernel", [KERNEL, TEXT + 1, USER, 0x1200, 0x1805], 0x1100,
+                 (0x1805, 0x1100)),
+                ("in the kernel", [KERNEL, TEXT + 80, TEXT + 200, USER, 0x1200], TEXT + 1,
+                 (0x1200, TEXT + 200, TEXT + 1))):
+            recording = app()
+            recording.sample(10, MS, chain, ip=ip, misc=synth.EXACT_IP,
+                             mode=synth.IN_KERNEL if ip >= TEXT else synth.IN_USER)
+            self.assertEqual(self.stack(recording)[0], at(*expected), name)
+
+    def test_a_chain_ends_before_what_is_no_code(self):
+        for junk in [0x2f6e69622f727375], [0x2] * 125, [0x20010], [0x7ffd1000, 0x1040]:
+            recording = app()
+            recording.mmap(10, 0x20000, 0x1000, "/app", protection=3)
+            recording.sample(10, MS, [USER, 0x1010, 0x1020, *junk])
+            self.assertEqual(self.stack(recording),
+                             (("[truncated]",) + at(0x1020, 0x1010), "broken_chain"))
+
+    def test_an_unknown_address_stays_where_mappings_may_be_missing(self):
+        lossy, slow, partial = app(), app(), app(command="perf record -C 0 -g", cpus=4)
+        lossy.lost(MS, 1)
+        slow.mmap(10, 0x20000, 0x1000, "/lib", misc=synth.MMAP_TIMEOUT)
+        for recording in lossy, slow, partial:
+            recording.sample(10, 2 * MS, [USER, 0x1010, 0x7f0000001000, 0x1020])
+            self.assertEqual(self.stack(recording),
+                             (at(0x1020) + ("0x7f0000001000",) + at(0x1010), "unverified"))
+
+    def test_an_off_cpu_stack_that_filled_its_buffer_is_cut(self):
+        for depth, outcome in (31, "unverified"), (32, "too_deep"):
+            recording = app(Event("offcpu-time", config=10, rate=1))
+            recording.sample(10, 2**64 - 2**32, [USER] + [0x1010] * depth, period=MS)
+            stack, unwind = self.stack(recording)
+            self.assertEqual((unwind, stack[0] == "[truncated]"), (outcome, depth == 32))
+
+    def test_old_and_late_mappings_do_not_stretch_the_recording(self):
+        recording = app()
+        recording.mmap(10, 0x20000, 0x100, "/jitted-10-1.so", time=MS)
+        recording.sample(10, 9000 * MS, [USER, 0x1010])
+        recording.sample(10, 10000 * MS, [USER, 0x1010])
+        recording.mmap(10, 0x21000, 0x100, "/jitted-10-2.so", time=20000 * MS)
+        path = recording.write(self.dir / "x.data")
+        self.assertEqual(self.totals(path, "--time", "+0,+0.5"), {"cpu-clock": (1, MS)})
+        self.assertEqual(self.report(path)["duration_ns"], 1000 * MS)

@@ -223,3 +223,44 @@ class RandomSchedules(Case):
                 self.assertEqual(sum(sample.weight for sample in samples
                                      if sample.thread == thread and sample.event == "off-cpu"),
                                  thread.off_cpu)
+
+
+class Attaching(Case):
+    def attached(self, event=SWITCHING):
+        recording = Recording(event, command="perf record -g --switch-events -p 10")
+        recording.thread_map([10, 11, 12])
+        for tid in 10, 11, 12, 13:
+            recording.comm((10, tid), "app")
+        return recording
+
+    def busy(self, event=SWITCHING):
+        """Thread 10 runs throughout, 11 from 6 ms on, 12 never, and 13 is not recorded."""
+        recording = self.attached(event)
+        recording.sample(10, MS, [USER, 1])
+        recording.switch((10, 11), 6 * MS, out=False)
+        recording.sample(10, 9 * MS, [USER, 1])
+        threads, samples = self.walk(recording.write(self.dir / "x.data"))
+        gaps = [(s.thread.tid, s.time, s.weight, s.stack) for s in samples if s.event == "off-cpu"]
+        return {thread.tid: times(thread) for thread in threads}, gaps
+
+    def test_waits_under_way_count_from_the_start(self):
+        self.assertEqual(self.busy(), (
+            {10: (8 * MS, 0, 0), 11: (3 * MS, 5 * MS, 0), 12: (0, 8 * MS, 0)},
+            [(11, MS, 5 * MS, ("[blocked]",)), (12, MS, 8 * MS, ("[blocked]",))]))
+
+    def test_without_a_timer_a_silent_thread_may_have_been_running(self):
+        threads, _ = self.busy(Event("page-faults", config=2, rate=1).having("context_switch"))
+        self.assertEqual(sorted(threads), [10, 11])
+
+    def test_a_new_thread_did_not_wait_before_its_fork(self):
+        recording = self.attached()
+        recording.sample(10, MS, [USER, 1])
+        recording.fork((10, 14), 10, 5 * MS)
+        recording.switch((10, 14), 6 * MS, out=False)
+        threads, _ = self.walk(recording.write(self.dir / "x.data"))
+        self.assertEqual([(t.start, t.off_cpu) for t in threads if t.tid == 14], [(5 * MS, 0)])
+
+    def test_a_hung_process_is_called_so(self):
+        error = self.spconvert(self.attached().write(self.dir / "x.data"), status=1).err
+        self.assertIn("hung or idle", error)
+        self.assertNotIn("longer", error)

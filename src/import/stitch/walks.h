@@ -5,9 +5,13 @@
 #include "import/stacks/builder.h"
 
 typedef struct spc_walk_frame {
-    uint32_t frame; /* In the table. */
-    uint32_t
-        height; /* Its stack pointer less the walk's. In an LBR stack, see spc_branch_mark(). */
+    uint32_t frame;  /* In the table. */
+    uint32_t height; /* Its stack pointer less the walk's. Of a branch: a hash of its target. */
+    /*
+     * What other samples must show at that address to hold the same frame. That is its return
+     * address, unless its size is so large that it tells the function by itself.
+     */
+    uint32_t identity;
 } spc_walk_frame;
 
 typedef enum spc_walk_end {
@@ -17,15 +21,15 @@ typedef enum spc_walk_end {
 } spc_walk_end;
 
 typedef struct spc_walk {
-    uint64_t owner; /* The thread and its image: a stack never outlives either. */
-    uint64_t sp;
-    uint32_t size;        /* Of the copy. */
+    uint64_t owner;       /* The thread and its image: a stack never outlives either. */
+    uint64_t sp;          /* Of branches: the newest one's slot in the ring. */
+    uint32_t size;        /* Of the copy, or of the ring. */
     uint32_t needed_size; /* To reach the root; of a cut walk, a lower bound. */
     uint16_t entry;
     uint8_t end;
     bool is_branches;
 
-    /* The rest is there only for stitching. The frames are those that made a call, leaf first. */
+    /* The rest is there only for stitching. Frames are leaf first. */
     uint32_t frame_count;
     const spc_walk_frame *frames;
     const uint8_t *digest; /* A byte for each eight of the copy, by their address. */
@@ -37,8 +41,8 @@ typedef struct spc_walks {
     spc_arena arena;
 } spc_walks;
 
-/* Adds the stack that the builder has just unwound, for an entry of the batch. */
-spc_error *spc_walks_add(spc_walks *walks, const spc_stack_builder *builder, uint16_t entry,
+/* Adds the stack that the builder has just built for an entry of the batch, if it is of use. */
+spc_error *spc_walks_add(spc_walks *walks, spc_stack_builder *builder, uint16_t entry,
                          bool will_stitch);
 
 void spc_walks_free(spc_walks *walks);

@@ -1,6 +1,7 @@
 /* The steps of a batch that run on any core. */
 #include "import/timeline/batch.h"
 
+#include "import/stitch/stitch.h"
 #include "import/tracepoints.h"
 #include "spool/encode.h"
 
@@ -60,7 +61,7 @@ static spc_error *unwind_sample(spc_slice *slice, const spc_sample_job *job,
         job->user_chain, job->thread, job->flags};
     spc_built_stack stack;
     SPC_TRY(spc_stack_build(builder, &request, &stack));
-    if (builder->first_unwound != SIZE_MAX)
+    if (source->stack_method >= SPC_STACKS_DWARF)
         SPC_TRY(spc_walks_add(&slice->walks, builder, job->entry, will_stitch));
     if (entry->kind == SPC_ENTRY_GAP)
         return spc_gap_set_stack(entry, stack, &builder->sites.writer);
@@ -159,8 +160,8 @@ static spc_error *study_walks(spc_batch *batch, spc_walk_window *window, spc_tab
     SPC_TRY(gather_walks(batch, window));
     window->end_of_own = window->walks.count;
     SPC_TRY(gather_walks(batch->after, window));
-    (void)writer, (void)stitch;
-    return spc_stack_depths_measure(window, &batch->depths);
+    SPC_TRY(spc_stack_depths_measure(window, &batch->depths));
+    return stitch ? spc_stitch(window, batch->entries, writer) : NULL;
 }
 
 spc_error *spc_batch_link(spc_batch *batch, spc_table_writer *writer, bool stitch)
