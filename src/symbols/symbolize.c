@@ -223,23 +223,32 @@ static spc_error *name_functions(struct job *job)
     return NULL;
 }
 
-static spc_error *prepare_levels(void *context, size_t index, unsigned worker)
+static spc_error *prepare_dwarf(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    spc_naming *naming = ((struct job *)context)->tasks.items[index].naming;
+    return naming && naming->located ? spc_debug_info_prepare(naming) : NULL;
+}
+
+static spc_error *complete_levels(void *context, size_t index, unsigned worker)
 {
     (void)worker;
     spc_naming *naming = ((struct job *)context)->tasks.items[index].naming;
     if (!naming || !naming->located)
         return NULL;
-    SPC_TRY(spc_debug_info_prepare(naming));
-    return naming->debug ? NULL : spc_go_set_levels(naming);
+    SPC_TRY(spc_debug_info_settle(naming));
+    return spc_go_set_levels(naming);
 }
 
 static spc_error *find_levels(struct job *job)
 {
-    if (!(job->arenas = calloc(job->options->jobs, sizeof *job->arenas)))
+    unsigned jobs = job->options->jobs;
+    if (!(job->arenas = calloc(jobs, sizeof *job->arenas)))
         return spc_no_memory();
-    SPC_TRY(spc_parallel_for(job->options->jobs, job->tasks.count, prepare_levels, job));
-    return spc_debug_info_resolve(job->namings, job->model->modules.count, job->options,
-                                  job->arenas);
+    SPC_TRY(spc_parallel_for(jobs, job->tasks.count, prepare_dwarf, job));
+    SPC_TRY(
+        spc_debug_info_resolve(job->namings, job->model->modules.count, job->options, job->arenas));
+    return spc_parallel_for(jobs, job->tasks.count, complete_levels, job);
 }
 
 static spc_error *write_finder_warnings(const spc_finder *finder, spc_writer *writer)

@@ -201,17 +201,7 @@ static spc_error *run_tasks(struct crew *crew, spc_naming *namings, size_t count
         for (size_t j = 0; namings[i].debug && j < namings[i].debug->tasks.count; j++)
             SPC_TRY(SPC_VEC_PUSH(&crew->tasks, &namings[i].debug->tasks.items[j]));
     SPC_TRY(SPC_VEC_RESIZE(&crew->workspaces, SPC_MIN(crew->options->jobs, crew->tasks.count)));
-    SPC_TRY(spc_parallel_for((unsigned)crew->workspaces.count, crew->tasks.count, run_task, crew));
-    SPC_VEC_EACH (task, &crew->tasks) {
-        spc_error *problem = (*task)->problem;
-        (*task)->problem = NULL;
-        SPC_TRY(blame((*task)->debug->naming, problem));
-    }
-    for (size_t i = 0; i < count; i++)
-        if (namings[i].debug && namings[i].debug->index)
-            SPC_TRY(
-                spc_settle_folded_functions(&namings[i], namings[i].debug->index->may_be_folded));
-    return NULL;
+    return spc_parallel_for((unsigned)crew->workspaces.count, crew->tasks.count, run_task, crew);
 }
 
 void spc_unit_workspace_free(spc_unit_workspace *work)
@@ -236,6 +226,19 @@ spc_error *spc_debug_info_resolve(spc_naming *namings, size_t count, const spc_o
     SPC_VEC_FREE(&crew.workspaces);
     SPC_VEC_FREE(&crew.tasks);
     return error;
+}
+
+spc_error *spc_debug_info_settle(spc_naming *naming)
+{
+    struct spc_debug_info *debug = naming->debug;
+    if (!debug || !debug->index)
+        return NULL;
+    SPC_VEC_EACH (task, &debug->tasks) {
+        spc_error *problem = task->problem;
+        task->problem = NULL;
+        SPC_TRY(blame(naming, problem));
+    }
+    return spc_settle_folded_functions(naming, debug->index->may_be_folded);
 }
 
 void spc_debug_info_destroy(struct spc_debug_info *debug)

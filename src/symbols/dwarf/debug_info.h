@@ -20,6 +20,9 @@ spc_error *spc_debug_info_prepare(spc_naming *naming);
 spc_error *spc_debug_info_resolve(spc_naming *namings, size_t count, const spc_options *options,
                                   spc_arena *arenas);
 
+/* Then warns of the units that were of no use, and takes back levels that may be a twin's. */
+spc_error *spc_debug_info_settle(spc_naming *naming);
+
 /* Accepts NULL. */
 void spc_debug_info_destroy(struct spc_debug_info *debug);
 

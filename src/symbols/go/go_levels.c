@@ -29,14 +29,26 @@ static spc_error *set_levels(spc_naming *naming, const spc_go_table *table, spc_
     return NULL;
 }
 
+/* Go's DWARF has no line for the first instructions of some generated functions. */
+static bool lacks_line(const spc_site *site)
+{
+    size_t count = site->symbol.level_count;
+    return site->is_in_elf && (!count || !site->levels[count - 1].file);
+}
+
 spc_error *spc_go_set_levels(spc_naming *naming)
 {
     spc_binary *binary = naming->located->binary;
-    const spc_go_table *table;
-    SPC_TRY(spc_naming_blame(naming, binary, SPC_WARN_BROKEN_BINARY,
-                             spc_binary_go_table(binary, &table)));
-    for (size_t i = 0; table && i < naming->site_count; i++)
-        if (naming->sites[i].is_in_elf && !naming->sites[i].symbol.level_count)
-            SPC_TRY(set_levels(naming, table, &naming->sites[i]));
+    const spc_go_table *table = NULL;
+    for (spc_site *site = naming->sites; site < naming->sites + naming->site_count; site++) {
+        if (!lacks_line(site))
+            continue;
+        if (!table)
+            SPC_TRY(spc_naming_blame(naming, binary, SPC_WARN_BROKEN_BINARY,
+                                     spc_binary_go_table(binary, &table)));
+        if (!table)
+            break;
+        SPC_TRY(set_levels(naming, table, site));
+    }
     return NULL;
 }

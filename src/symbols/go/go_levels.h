@@ -4,7 +4,7 @@
 
 #include "symbols/naming.h"
 
-/* Gives levels to the sites of a located module, if it is a Go program. */
+/* Gives levels to the sites that have no line, if the located module is a Go program. */
 spc_error *spc_go_set_levels(spc_naming *naming);
 
 #endif
