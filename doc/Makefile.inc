@@ -14,4 +14,4 @@ doc/spconvert-spool.5: $(srcdir)/doc/spool-format.md $(srcdir)/doc/man.awk Makef
 
 man_MANS = doc/spconvert.1 doc/spconvert-spool.5
 CLEANFILES += $(man_MANS)
-EXTRA_DIST += doc/man.awk $(srcdir)/doc/*.md
+EXTRA_DIST += doc/man.awk doc/report.png $(srcdir)/doc/*.md

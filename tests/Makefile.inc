@@ -29,8 +29,10 @@ e2e_tests = \
 	tests/e2e/test_manual.py \
 	tests/e2e/test_open.py \
 	tests/e2e/test_output_files.py \
+	tests/e2e/test_page.py \
 	tests/e2e/test_pipeline.py \
 	tests/e2e/test_processes.py \
+	tests/e2e/test_reports.py \
 	tests/e2e/test_samples.py \
 	tests/e2e/test_scheduling.py \
 	tests/e2e/test_simpleperf.py \

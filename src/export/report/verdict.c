@@ -29,7 +29,7 @@ static const char *describe_gate(spc_arena *arena, const spc_diff *diff)
     if (!advice || diff->gate == SPC_GATE_NONE)
         return advice;
     static const char *const outcomes[] = {
-        [SPC_GATE_PASSED] = "passed: the growth is within",
+        [SPC_GATE_PASSED] = "passed: any growth is within",
         [SPC_GATE_FAILED] = "failed: beyond the noise, the growth exceeds",
         [SPC_GATE_UNDECIDED] = "did not fail, but the growth may exceed",
     };

@@ -37,18 +37,24 @@ static spc_error *explain(spc_report *report, const spc_diff *diff,
     return function->line ? explain_line(report, function, text) : NULL;
 }
 
-static const char *change_cell(spc_report *report, const spc_diff_weight *weight)
+/* A function with a total on both sides was neither added nor removed, whatever its self weight. */
+static const char *change_cell(spc_report *report, const spc_diff_function *function,
+                               const spc_diff_weight *weight)
 {
     if (!weight->is_significant)
         return "within noise";
+    double base = weight->mean[SPC_BASE], new = weight->mean[SPC_NEW];
+    spc_figure change = spc_change_figure(base, new);
+    if (function->total.mean[SPC_BASE] > 0 && function->total.mean[SPC_NEW] > 0)
+        change = base > 0 ? spc_ratio_figure(new / base - 1) : (spc_figure){"from 0"};
     return spc_phrase(&report->document, "%s %7s",
-                      spc_growth_figure(report->event, spc_diff_growth(weight)).text,
-                      spc_change_figure(weight->mean[SPC_BASE], weight->mean[SPC_NEW]).text);
+                      spc_growth_figure(report->event, new - base).text, change.text);
 }
 
-static void add_row(spc_report *report, const spc_diff_weight *weight, const char *text)
+static void add_row(spc_report *report, const spc_diff_function *function,
+                    const spc_diff_weight *weight, const char *text)
 {
-    SPC_DOCUMENT_ROW(&report->document, change_cell(report, weight),
+    SPC_DOCUMENT_ROW(&report->document, change_cell(report, function, weight),
                      spc_weight_figure(report->event, weight->mean[SPC_BASE]).text,
                      spc_weight_figure(report->event, weight->mean[SPC_NEW]).text, text);
 }
@@ -68,7 +74,7 @@ static spc_error *add_self_changes(spc_report *report, const spc_diff *diff, boo
             continue;
         const char *text;
         SPC_TRY(explain(report, diff, function, &text));
-        add_row(report, &function->self, text);
+        add_row(report, function, &function->self, text);
         ++*count;
     }
     return NULL;
@@ -95,7 +101,7 @@ static spc_error *add_total_changes(spc_report *report, const spc_diff *diff, sp
     begin_plain_table(report, "Functions whose total weight changed");
     SPC_VEC_EACH (item, ranking) {
         const spc_diff_function *function = &diff->functions.items[item->index];
-        add_row(report, &function->total, spc_literal(&report->document, function->name));
+        add_row(report, function, &function->total, spc_literal(&report->document, function->name));
     }
     return NULL;
 }
@@ -108,7 +114,7 @@ static spc_error *add_wanted(spc_report *report, const spc_diff *diff, bool want
         bool matches;
         SPC_TRY(spc_patterns_match(report->wanted, function->name, &matches));
         if (matches)
-            add_row(report, wants_total ? &function->total : &function->self,
+            add_row(report, function, wants_total ? &function->total : &function->self,
                     spc_literal(&report->document, function->name));
     }
     return NULL;

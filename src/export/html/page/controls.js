@@ -44,7 +44,6 @@ export function showHeader({about, series, isComparison}) {
     refill(byId("event"), about.events.flatMap(({name}, i) =>
         series.some(each => each.event === i) ? [make("option", {value: `${i}`}, name)] : []));
     byId("threads").hidden = isComparison;
-    byId("fold").hidden = isComparison;
     byId("side").hidden = !isComparison;
     byId("stacks").hidden = !series.some(each => each.isStitched);
     document.body.classList.toggle("comparison", isComparison);

@@ -96,6 +96,12 @@ export class FlameGraph {
             for (const tile of row)
                 this.drawTile(view, context, theme, tile, tile.row * ROW_HEIGHT - scrollTop);
         }
+        // However far a comparison is scrolled, its top row says which side is which.
+        if (view.base && scrollTop > 0) {
+            context.clearRect(0, 0, this.width, ROW_HEIGHT);
+            for (const tile of this.rows[0])
+                this.drawTile(view, context, theme, tile, 0);
+        }
         if (!this.cursor) {
             context.fillStyle = theme.text;
             context.fillText("Nothing is in this selection.", 8, 20);
@@ -168,7 +174,9 @@ export class FlameGraph {
 
     /** @param {MouseEvent} event */
     tileAt(event) {
-        const row = this.rows[Math.floor((event.offsetY + this.scroller.scrollTop) / ROW_HEIGHT)];
+        const isPinned = this.view?.base && event.offsetY < ROW_HEIGHT;
+        const y = isPinned ? 0 : event.offsetY + this.scroller.scrollTop;
+        const row = this.rows[Math.floor(y / ROW_HEIGHT)];
         return row?.find(tile => event.offsetX >= tile.x && event.offsetX < tile.x + tile.width);
     }
 
@@ -246,7 +254,8 @@ export class FlameGraph {
         const {scroller} = this, y = tile.row * ROW_HEIGHT;
         this.cursor = tile;
         scroller.scrollTop = Math.min(Math.max(scroller.scrollTop,
-                                               y + ROW_HEIGHT - scroller.clientHeight), y);
+                                               y + ROW_HEIGHT - scroller.clientHeight),
+                                      y - ROW_HEIGHT);
         byId("status").textContent =
             `${boxName(view, tile.box)}: ${boxFigures(view, tile.box).join(". ")}`;
         this.draw();

@@ -73,10 +73,13 @@ export function formatDifference(event, difference) {
 /**
  * @param {number} base
  * @param {number} weight
+ * @param {boolean} isOnBothSides Whether the code ran on both, even if one of these weights is 0.
  */
-export function formatChange(base, weight) {
-    if (!base || !weight)
-        return base ? "removed" : weight ? "added" : "";
+export function formatChange(base, weight, isOnBothSides = false) {
+    if (!base)
+        return isOnBothSides ? "from 0" : "added";
+    if (!weight && !isOnBothSides)
+        return "removed";
     return `${weight < base ? "−" : "+"}${(100 * Math.abs(weight - base) / base).toFixed(1)}%`;
 }
 

@@ -1,4 +1,5 @@
 // Where the flame graph's boxes go.
+import {SIGNIFICANT} from "./profile.js";
 
 /**
  * @typedef {import("./boxes.js").Box} Box
@@ -25,18 +26,21 @@ const ROWS_THAT_FIT = 24;
 
 /**
  * The calls from a box on that only pass nearly all of its weight along, as those of a runtime's
- * start-up do. The last one, where the weight divides, is not among them.
+ * start-up do. The last one, where the weight divides, is not among them, nor is the chosen
+ * function or one whose self weight changed.
  * @param {View} view
  * @param {Box} first
  */
-function chainFrom({tree, state}, first) {
+function chainFrom({tree, state, profile}, first) {
     const chain = [];
     for (let box = first; box.func !== state.func;) {
+        if (profile.functions.flags[box.func] & SIGNIFICANT)
+            break;
         const [next] = tree.childrenOf(box);
         // A chain that ends in a leaf explains that leaf, and hides nothing further down.
         if (!next)
             return undefined;
-        if (next.weight < CHAIN_SHARE * first.weight)
+        if (next.weight < CHAIN_SHARE * first.weight || next.base < CHAIN_SHARE * first.base)
             break;
         chain.push(box);
         box = next;
@@ -53,16 +57,16 @@ function boxesBelow({tree}, {box, chain}) {
     if (!chain)
         return tree.childrenOf(box);
     return chain.flatMap((link, i) => tree.childrenOf(link).filter(child => child !== chain[i + 1]))
-        .sort((a, b) => b.weight - a.weight);
+        .sort((a, b) => b.weight + b.base - a.weight - a.base);
 }
 
 /**
  * Whether chains may be folded. They never are where the chain itself is what the reader seeks:
- * the callers of hot code, the way to a wait, a match or a change.
+ * the callers of hot code, the way to a wait, or a match.
  * @param {View} view
  */
 export function canFold(view) {
-    return !view.state.inverted && !view.event.isOffCpu && !view.found && !view.base;
+    return !view.state.inverted && !view.event.isOffCpu && !view.found;
 }
 
 /**
@@ -80,7 +84,7 @@ function placeChildren(view, above, tiles, folds) {
     for (const box of boxesBelow(view, above)) {
         const width = box[side] * scale;
         if (width >= NARROWEST_TILE) {
-            const isTrunk = mayFold && box.weight >= NARROWEST_CHAIN * view.zoomed.weight;
+            const isTrunk = mayFold && box[side] >= NARROWEST_CHAIN * view.zoomed[side];
             tiles.push({box, side, row, x, width, above,
                         chain: isTrunk ? chainFrom(view, box) : undefined});
             x += width;

@@ -80,7 +80,8 @@ function changeColumn({profile, weights, event}, base) {
         : make("td", {class: growth(func) > 0 ? "weight grew" : "weight shrank"},
                formatDifference(event, growth(func)), " ",
                make("span", {class: "share"},
-                    formatChange(base.funcSelf[func], weights.funcSelf[func])));
+                    formatChange(base.funcSelf[func], weights.funcSelf[func],
+                                 base.funcTotal[func] > 0 && weights.funcTotal[func] > 0)));
     return {key: "change", title: "Change in self", cell,
             value: func => Math.abs(growth(func))};
 }
