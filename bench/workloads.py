@@ -3,8 +3,10 @@ import contextlib
 import json
 import os
 import shutil
+import string
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +14,33 @@ from pathlib import Path
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 DATA = "perf.data"
 BATCH_SIZE = 200
+JAVA_UNIT = string.Template("""
+import java.util.*;
+import java.util.function.*;
+import java.util.stream.*;
+
+public class $name<T extends Comparable<T>> {
+    private final Map<String, List<T>> groups = new TreeMap<>();
+    private $other<String> next;
+
+    public Map<Integer, Set<String>> bySize() {
+        return groups.entrySet().stream().collect(Collectors.groupingBy(
+            entry -> entry.getValue().size(),
+            Collectors.mapping(Map.Entry::getKey, Collectors.toCollection(TreeSet::new))));
+    }
+
+    public <R> List<R> largest(Function<? super T, ? extends R> change, int count) {
+        return groups.values().stream().flatMap(List::stream).sorted(Comparator.reverseOrder())
+            .limit(count).map(change).collect(Collectors.toList());
+    }
+
+    @Override
+    public String toString() {
+        return next.largest(String::length, 3).stream().map(size -> "#" + size + bySize())
+            .collect(Collectors.joining(", ", "[", "]"));
+    }
+}
+""")
 
 Word = str | Path
 Totals = dict[str, list[int]]  # The sample count and the period sum of each event.
@@ -79,6 +108,11 @@ def record(folder: Path, *arguments: Word, name: str = DATA) -> Totals:
     return totals
 
 
+def keep_perf_map(folder: Path) -> None:
+    pid = perf(folder, "script", "-G", "-F", "pid").split()[0]
+    shutil.move(f"/tmp/perf-{pid}.map", folder / f"perf-{pid}.map")
+
+
 def record_python(folder: Path, samples: int, frequency: int, name: str = DATA) -> Totals:
     return record(folder, "-e", "cpu-clock", "-F", str(frequency), "--call-graph", "dwarf,16384",
                   sys.executable, "-B", PROGRAMS / "mixed.py", str(samples / frequency), name=name)
@@ -104,8 +138,7 @@ def node(folder: Path) -> Totals:
                     "--perf-basic-prof", "--interpreted-frames-native-stack",
                     "--no-logfile-per-isolate", f"--logfile={os.devnull}", PROGRAMS / "mixed.js",
                     str(samples / frequency))
-    pid = perf(folder, "script", "-G", "-F", "pid").split()[0]
-    shutil.move(f"/tmp/perf-{pid}.map", folder / f"perf-{pid}.map")
+    keep_perf_map(folder)
     return totals
 
 
@@ -118,6 +151,24 @@ def cxx(folder: Path) -> Totals:
 
     trial, _ = build(1000).popitem()[1]
     return build(round(1000 * 25_000 / trial))
+
+
+def javac(folder: Path) -> Totals:
+    """Its JIT compilers and garbage collector sample a good part of libjvm's large debug file."""
+    libjvm = Path(need("javac")).resolve().parents[1] / "lib" / "server" / "libjvm.so"
+    build_id = perf(folder, "buildid-list", "-i", libjvm).strip()
+    if not Path("/usr/lib/debug/.build-id", build_id[:2], f"{build_id[2:]}.debug").exists():
+        raise Unavailable(f"{libjvm} has no debug file; Debian's is in openjdk-17-dbg")
+    names = [f"Unit{index}" for index in range(600)]
+    with tempfile.TemporaryDirectory() as work:
+        for name, other in zip(names, [names[-1], *names]):
+            Path(work, f"{name}.java").write_text(JAVA_UNIT.substitute(name=name, other=other))
+        flags = ("PreserveFramePointer", "UnlockDiagnosticVMOptions", "DumpPerfMapAtExit")
+        totals = record(folder, "-e", "cpu-clock", "-F", "1999", "-g", need("javac"),
+                        *(f"-J-XX:+{flag}" for flag in flags), "-d", work,
+                        *(Path(work, f"{name}.java") for name in names))
+    keep_perf_map(folder)
+    return totals
 
 
 def sched(folder: Path) -> Totals:
