@@ -14,6 +14,8 @@ e2e_tests = \
 	tests/e2e/test_batch.py \
 	tests/e2e/test_bench.py \
 	tests/e2e/test_bootstrap.py \
+	tests/e2e/test_ci_page.py \
+	tests/e2e/test_compare.py \
 	tests/e2e/test_containers.py \
 	tests/e2e/test_corpus.py \
 	tests/e2e/test_damage.py \
@@ -27,6 +29,7 @@ e2e_tests = \
 	tests/e2e/test_libperf.py \
 	tests/e2e/test_library.py \
 	tests/e2e/test_manual.py \
+	tests/e2e/test_merge.py \
 	tests/e2e/test_open.py \
 	tests/e2e/test_output_files.py \
 	tests/e2e/test_page.py \

@@ -110,7 +110,7 @@ static unsigned terminal_columns(const job *one)
 
 static spc_error *complete_options(struct conversion *conversion, spc_options *options)
 {
-    static const char *const reports[] = {"html", "svg", "text", "markdown"};
+    static const char *const reports[] = {"html", "svg", "text", "markdown", "spool"};
     const conversion_setup *setup = conversion->setup;
     spc_options_set_log(options, on_log, conversion);
     spc_options_set_cancel(options, on_cancel, NULL);
@@ -121,7 +121,7 @@ static spc_error *complete_options(struct conversion *conversion, spc_options *o
     if (!error && columns)
         error = set_number(options, "columns", columns);
     /* Expressions match the names that are shown, and so should the summary. */
-    if (!error && writes_only(conversion->job, reports, COUNT(reports)) &&
+    if (!error && (setup->args->info || writes_only(conversion->job, reports, COUNT(reports))) &&
         !arguments_setting(conversion->args, "full-names"))
         error = spc_options_set(options, "short-names", NULL);
     return error;
@@ -215,7 +215,7 @@ static void use_spool(struct conversion *conversion)
     if (args->info || args->verbosity == QUIET || one->met_closed_pipe || is_printed_comparison)
         return;
     if (!args->output_dir)
-        put_summary(&one->messages, one, conversion->spool, !args->open);
+        put_summary(&one->messages, one, conversion->spool, !args->open && !args->compare);
     else
         put_summary_line(&one->messages, one, conversion->spool);
 }

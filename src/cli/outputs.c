@@ -10,12 +10,12 @@
 struct writing {
     const arguments *args;
     const job *job;
-    spc_spool *spool;
+    const spc_spool *spool;
     output_result *results;
     atomic_size_t started;
 };
 
-static spc_error *export_to(spc_spool *spool, const output *out)
+static spc_error *export_to(const spc_spool *spool, const output *out)
 {
     if (is_standard_stream(out->path))
         return spc_spool_export_fd(spool, STDOUT_FILENO, output_name(out->path), out->format);
@@ -40,7 +40,7 @@ static void *work_through_outputs(void *data)
     return NULL;
 }
 
-output_result *write_outputs(const arguments *args, const job *one, spc_spool *spool,
+output_result *write_outputs(const arguments *args, const job *one, const spc_spool *spool,
                              unsigned threads)
 {
     struct writing writing = {args, one, spool, allocate(one->output_count, sizeof(output_result))};

@@ -10,7 +10,7 @@ typedef struct output_result {
 } output_result;
 
 /* Returns a result for each output. The caller frees the array and the errors. */
-output_result *write_outputs(const arguments *args, const job *one, spc_spool *spool,
+output_result *write_outputs(const arguments *args, const job *one, const spc_spool *spool,
                              unsigned threads);
 
 #endif

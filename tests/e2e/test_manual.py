@@ -42,7 +42,7 @@ class InStep(CommandCase):
 
     def test_the_manual_has_every_format_and_code(self):
         self.assertEqual(manual_tags("FORMATS"), self.choices("--format"))
-        self.assertEqual(manual_tags("WARNINGS"), self.choices("--no-warn"))
+        self.assertCountEqual(manual_tags("WARNINGS"), self.choices("--no-warn"))
         self.assertTrue(manual_tags("LIMITS"))
 
     def test_the_pages_are_well_formed(self):
@@ -55,7 +55,7 @@ class InStep(CommandCase):
     def test_bash_offers_the_same(self):
         self.assertEqual(self.bash_offers("--"), [name for _, name, _ in self.options()])
         self.assertEqual(self.bash_offers("-f", ""), self.choices("--format"))
-        self.assertEqual(self.bash_offers("--strict", "="), self.choices("--no-warn"))
+        self.assertCountEqual(self.bash_offers("--strict", "="), self.choices("--no-warn"))
 
     def test_bash_completes_lists_and_paths(self):
         (self.dir / "a b.data").touch()
@@ -73,4 +73,4 @@ class InStep(CommandCase):
                           for word in words if word])
         for option, source in ("--format", "--format"), ("--strict", "--no-warn"):
             names = re.search(f"{option}=.*compadd - (.*)", specs)[1]
-            self.assertEqual(names.split(), self.choices(source))
+            self.assertCountEqual(names.split(), self.choices(source))

@@ -26,11 +26,11 @@ class Options(CommandCase):
                             ("a.PPROF", ".pprof"), ("a.fold", ".folded")]:
             self.assertIn(f"{name}: unknown suffix; did you mean '{meant}'?",
                           self.refusal("-o", name))
-        self.assertIn("use one of .pftrace, .json.gz, .pb.gz", self.refusal("-o", "a.svg"))
+        self.assertIn("use one of .pftrace, .json.gz, .pb.gz", self.refusal("-o", "a.xlsx"))
 
     def test_a_mistyped_format_or_code_gets_a_suggestion(self):
         self.assertIn("did you mean 'firefox'?", self.refusal("-f", "pprof,firfox"))
-        self.assertIn("choose from perfetto, firefox, pprof", self.refusal("-f", "svg"))
+        self.assertIn("choose from perfetto, firefox, pprof", self.refusal("-f", "png"))
         self.assertIn("did you mean 'lost-records'?", self.refusal("--strict=lost_records"))
         self.assertIn("did you mean 'missing-binary'?", self.refusal("--no-warn", "missing-bin"))
 

@@ -1,0 +1,219 @@
+"""--vs: what changed between two sets of runs, whether it is more than noise, and the gate."""
+import random
+
+import synth
+from command import Terminal
+from harness import PROGRAMS, need
+from runs import RunsCase, changed
+from synth import MS
+
+BASE = {"main;load;parse": 100, "main;check;parse": 20, "main;render": 200, "main;save": 80}
+SLOWER = {**BASE, "main;load;parse": 220}
+GATE = ("--fail-if-slower", "5")
+
+
+class Verdicts(RunsCase):
+    def setUp(self):
+        super().setUp()
+        self.base = self.side("base", BASE)
+
+    def test_a_slower_function_leads_and_fails_the_gate_after_the_outputs(self):
+        result = self.compare(self.base, self.side("new", SLOWER), *GATE, "-o", "diff.md",
+                              "-q", status=4)
+        self.assertEqual((result["event"], result["unit"], result["verdict"]),
+                         ("cpu-clock", "nanoseconds", "slower"))
+        self.assertEqual((result["base"], result["new"]),
+                         ({"runs": 3, "weight": 400 * MS}, {"runs": 3, "weight": 520 * MS}))
+        self.assertAlmostEqual(result["change"], 0.3)
+        # Each side varies by 1%: 1.3 times exp(t(0.975, 4) * 0.01 * sqrt(2 / 3)), either way.
+        for bound, expected in zip(result["interval"], (0.271, 0.329)):
+            self.assertAlmostEqual(bound, expected, delta=0.001)
+        self.assertEqual(result["functions"][0],
+                         {"name": "parse", "module": "[jit]", "file": None, "base": 120 * MS,
+                          "new": 240 * MS, "significant": True})
+        self.assertEqual(changed(result), ["parse"])
+        self.assertRegex(self.result.err, r"\Aspconvert: slower: \+30.0% .*--fail-if-slower 5.*\n\Z")
+        self.assertRegex(self.read("diff.md").decode(), r"parse.*load.*main")
+        self.assertNotRegex(self.read("diff.md").decode(), r"parse.*check")
+
+    def test_the_other_verdicts_and_limits(self):
+        slower, equal = self.side("new", SLOWER), self.side("equal", BASE, pad=3)
+        self.assertEqual(self.compare(slower, self.base, *GATE)["verdict"], "faster")
+        self.assertEqual(self.compare(self.base, slower, "--fail-if-slower=40")["verdict"], "slower")
+        same = self.compare(self.base, equal, *GATE, "--strict")
+        self.assertEqual((same["verdict"], changed(same)), ("same", []))
+        near = self.compare(self.base, slower, "--fail-if-slower=30")
+        self.assertEqual(near["verdict"], "inconclusive")
+
+    def test_noisy_runs_are_inconclusive_and_say_how_many_would_decide(self):
+        noisy = self.side("noisy", BASE, paces=(1.3, 0.95, 1.05))
+        result = self.compare(self.base, noisy, *GATE, "--strict=inconclusive-comparison", status=3)
+        self.assertEqual((result["verdict"], changed(result)), ("inconclusive", []))
+        self.assertGreater(result["runs_needed"], 10)
+        self.assertIn(f"about {result['runs_needed']} runs",
+                      result["warnings"]["inconclusive-comparison"])
+
+    def test_one_run_a_side_has_no_interval_and_cannot_gate(self):
+        new = self.side("new", {**BASE, "main;load;parse": 400})
+        result = self.compare(self.base[:1], new[:1])
+        self.assertEqual((result["verdict"], result["interval"], changed(result)),
+                         ("inconclusive", None, ["parse"]))
+        self.compare(self.base, new[:2], *GATE, "-o", "diff.txt", status=1)
+        self.assertIn("needs 3 runs a side", self.result.err)
+        self.assertIn(b"parse", self.read("diff.txt"))
+
+    def test_a_merged_spool_is_a_baseline(self):
+        new = self.side("new", SLOWER)
+        self.spconvert(*self.base, "--merge", "-o", "base.spool")
+        self.assertEqual(self.compare(["base.spool"], new), self.compare(self.base, new))
+
+    def test_weights_are_compared_and_not_counts(self):
+        halved = {stack: count // 2 for stack, count in BASE.items()}
+        result = self.compare(self.base, self.side("slow-rate", halved, (1, 1, 1), period=2 * MS))
+        self.assertEqual((result["verdict"], result["change"]), ("same", 0))
+
+    def test_focus_narrows_the_gate(self):
+        new = self.side("new", {**SLOWER, "main;render": 80})
+        self.assertEqual(self.compare(self.base, new, *GATE)["verdict"], "same")
+        result = self.compare(self.base, new, *GATE, "--focus", "^parse$", status=4)
+        self.assertAlmostEqual(result["change"], 1)
+
+    def test_focus_on_a_function_that_the_base_lacks(self):
+        new = self.side("new", {**BASE, "main;fresh": 50})
+        result = self.compare(self.base, new, *GATE, "--focus", "fresh", status=4)
+        self.assertEqual((result["base"]["weight"], result["change"]), (0, None))
+        self.assertEqual(self.compare(new, self.base, *GATE, "--focus=fresh")["verdict"], "faster")
+
+    def test_normalize_cancels_a_slower_host_and_keeps_a_slower_function(self):
+        paces = (1.5, 2, 2.5)
+        slow_host, both = self.side("host", BASE, paces), self.side("both", SLOWER, paces)
+        options = (*GATE, "--normalize", "--focus", "parse")
+        self.assertEqual(self.compare(self.base, slow_host, *options)["verdict"], "same")
+        result = self.compare(self.base, both, *options, status=4)
+        self.assertAlmostEqual(result["change"], (240 / 520) / (120 / 400) - 1, delta=0.01)
+
+    def test_a_function_stands_out_on_a_host_whose_pace_varies(self):
+        paces = (0.85, 1.15, 1, 0.9, 1.1)
+        many = {f"main;f{i}": 100 for i in range(8)}
+        base, new = self.side("a", many, paces), self.side("b", {**many, "main;f3": 135}, paces)
+        self.assertEqual(changed(self.compare(base, new)), ["f3"])
+
+    def test_unlike_sides(self):
+        cycles = self.side("cycles", BASE, (1,), event=synth.Event("cycles", synth.HARDWARE))
+        self.assertIn("no event in common", self.spconvert(*self.base, "--vs", *cycles, status=1).err)
+        flat = synth.Event(fields=synth.USUAL & ~synth.CALLCHAIN)
+        other = self.side("other", {"48": 400}, (1,), host="elsewhere", event=flat)
+        self.assertRegex(self.compare(self.base, other)["warnings"]["unlike-runs"],
+                         "different machines.*elsewhere.*stack method.*100% of the base's frames")
+
+
+class Matching(RunsCase):
+    def rows(self, base, new, **options):
+        result = self.compare([self.one_run("a", base, build_id=b"a" * 20)],
+                              [self.one_run("b", new, pad=5, **options)])
+        return {row["name"]: (row["base"] // MS, row["new"] // MS) for row in result["functions"]}
+
+    def test_clones_tiers_and_moved_lines_match(self):
+        self.assertEqual(
+            self.rows({"JS:~draw /old/app.js:3:9": 1, "JS:*draw /old/app.js:3:9": 2, "cut.isra.0": 1},
+                      {"JS:^draw /new/app.js:30:9": 5, "cut.constprop.1": 2}),
+            {"draw": (3, 5), "cut": (1, 2)})
+
+    def test_unnamed_code_of_other_builds_is_one_row(self):
+        self.assertEqual(self.rows({"32": 1, "64": 2}, {"96": 4}, build_id=b"b" * 20),
+                         {"[libgone.so]": (3, 4)})
+
+    def test_unnamed_code_of_one_build_keeps_its_offsets(self):
+        rows = self.rows({"32": 1, "64": 2}, {"64": 4}, build_id=b"a" * 20)
+        self.assertEqual(sorted(rows.values()), [(1, 0), (2, 4)])
+
+
+class Outputs(RunsCase):
+    def setUp(self):
+        super().setUp()
+        self.sides = [*self.side("base", {**BASE, "main;gone": 10}, (1, 1), thread="worker-1"),
+                      "--vs", *self.side("new", SLOWER, (1, 1, 1), thread="worker-12")]
+
+    def test_folded_has_two_columns_of_means_and_no_thread_numbers(self):
+        self.assertEqual(self.spconvert(*self.sides, "-f", "folded", "-o", "-").out.splitlines(), [
+            f"worker-N;main;{stack} {base * MS} {new * MS}" for stack, base, new in [
+                ("check;parse", 20, 20), ("gone", 10, 0), ("load;parse", 100, 220),
+                ("render", 200, 200), ("save", 80, 80)]])
+
+    def test_pprof_shows_the_difference_as_a_share_of_the_base(self):
+        self.spconvert(*self.sides, "-o", "diff.pb.gz")
+        top = self.run_program(need("go"), "tool", "pprof", "-top", "diff.pb.gz").out
+        self.assertRegex(top, r"(?s)of 410ms total.*cum%\n +120ms 29.27%[^\n]* parse\n +-10ms .*gone")
+
+    def test_text_is_printed_also_to_a_terminal(self):
+        with Terminal() as terminal:
+            self.spconvert(*self.sides, stdout=terminal.fd)
+        self.assertRegex(terminal.text, r"(?s)\ASlower.*parse")
+
+    def test_wrong_usage(self):
+        for arguments, words in [
+                (("-o", "a.pftrace"), "--merge"), (("-f", "firefox"), "--merge"),
+                (("-o", "a.spool"), "--merge"), (("--merge",), "leave out --merge"),
+                (("--vs", "x"), "once"), (("-d", "out"), "with -o"), (("--info",), "--info")]:
+            self.assertIn(words, self.refusal(*self.sides, *arguments))
+        for arguments in ("--vs", "x"), ("x", "--vs"):
+            self.assertIn("both sides", self.refusal(*arguments))
+        for option in "--normalize", "--fail-if-slower=5":
+            self.assertIn("--vs", self.refusal(option))
+
+
+class Simulation(RunsCase):
+    """Five runs a side, drawn from runs whose functions each vary by 3% and whose pace by 5%."""
+
+    TRIALS = 60
+    SHARES = {f"main;f{i}": count for i, count in enumerate((120, 80, 40, 30, 20, 10))}
+
+    def pool(self, name, size, slowdown):
+        runs = []
+        for i in range(size):
+            pace = slowdown * self.random.gauss(1, 0.05)
+            runs.append(self.one_run(f"{name}{i}", {
+                stack: round(count * pace * self.random.gauss(1, 0.03))
+                for stack, count in self.SHARES.items()}))
+        return runs
+
+    def test_the_gate_and_the_functions_keep_their_error_rates(self):
+        self.random = random.Random(1)
+        usual, slow = self.pool("usual", 40, 1), self.pool("slow", 20, 1.2)
+        false_failures = false_changes = caught = 0
+        for _ in range(self.TRIALS):
+            runs = self.random.sample(usual, 10)
+            false_changes += bool(changed(self.compare(runs[:5], runs[5:], *GATE, status=None)))
+            false_failures += self.result.returncode != 0
+            caught += self.spconvert(*runs[:5], "--vs", *self.random.sample(slow, 5), *GATE,
+                                     status=None).returncode == 4
+        self.assertLessEqual(false_failures, 0.02 * self.TRIALS)
+        self.assertLessEqual(false_changes, 0.05 * self.TRIALS)
+        self.assertGreaterEqual(caught, 0.95 * self.TRIALS)
+
+
+class RealPrograms(RunsCase):
+    """In the second build of each, parse does three times the work."""
+
+    def check(self, before, after, name):
+        base = self.record("-g", *before, name="before.data")
+        new = self.record("-g", *after, name="after.data")
+        result = self.compare([base], [new], "--jit-dir", ".")
+        self.assertRegex(result["functions"][0]["name"], name)
+        self.assertGreater(result["functions"][0]["base"], 0)
+
+    def test_cxx_builds_of_different_names(self):
+        before = self.compile("regress.cpp", name="before", compiler="g++")
+        after = self.compile("regress.cpp", "-DSLOWER", name="after", compiler="g++")
+        self.check([before, "2000000"], [after, "2000000"], "^Parser::parse$|^_ZN6Parser")
+
+    def test_go(self):
+        self.env["GOCACHE"] = str(self.dir / "cache")
+        for name, flags in ("before", ""), ("after", "-X=main.slower=yes"):
+            self.run_program(need("go"), "build", f"-ldflags={flags}", "-o", f"{name}/app",
+                             PROGRAMS / "regress.go")
+        self.check(["before/app", "2000000"], ["after/app", "2000000"], "^main.parse$")
+
+    def test_node(self):
+        node = [need("node"), "--perf-prof", "--no-turbo-inlining", PROGRAMS / "regress.js", "2000000"]
+        self.check(["-k", "mono", *node], ["-k", "mono", *node, "slower"], "^parse$")
