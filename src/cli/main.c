@@ -94,6 +94,15 @@ static void note_unfiltered_spool(const arguments *args, const job *first)
     }
 }
 
+static void note_idle_gate(const arguments *args)
+{
+    if (arguments_setting(args, "fail-if-slower") && arguments_setting(args, "normalize") &&
+        !arguments_setting(args, "focus") && !arguments_setting(args, "root") &&
+        !arguments_setting(args, "ignore"))
+        complain("under --normalize every run has the same total, so --fail-if-slower cannot fail; "
+                 "add --focus to gate one function's share");
+}
+
 /* Not an error, since a script may name a folder that only some of its jobs have. */
 static void note_absent_folders(const arguments *args)
 {
@@ -135,6 +144,7 @@ static int carry_out(const arguments *args, plan *work)
 {
     if (args->output_dir && !create_output_dir(args->output_dir))
         return STATUS_FAILED;
+    note_idle_gate(args);
     if (args->verbosity > QUIET) {
         note_absent_folders(args);
         note_unfiltered_spool(args, plan_writer(work));

@@ -98,13 +98,15 @@ class Report(CommandCase):
         self.assertRegex(entry["binaries"][0].pop("file"), r"perf-4242\.map$")
         self.assertEqual([warning["code"] for warning in entry.pop("warnings")],
                          ["lost-records", "missing-binary"])
+        self.assertEqual(entry.pop("functions")[0], {"name": "hot", "module": "[jit]", "file": None,
+                                                     "self": 68_000_000, "total": 68_000_000})
         self.assertEqual(report, {
             "version": 1, "spconvert": self.spconvert("-V").out.split()[1], "inputs": [{
                 "path": "perf.data", "status": "warning", "error": None,
                 "outputs": ["out.pftrace"], "duration_ns": 99_000_000,
                 "events": [{"name": "cpu-clock", "perf_names": ["cpu-clock"],
                             "unit": "nanoseconds", "samples": 100, "weight": 100_000_000}],
-                "lost_records": 7,
+                "lost_records": 7, "stitched_stacks": 0, "labels": {}, "runs": [],
                 "stacks": {"complete": 0, "unverified": 100, "truncated": {}},
                 "frames": {"total": 200, "named": 190},
                 "binaries": [
@@ -188,3 +190,16 @@ class Strict(CommandCase):
         self.assertEqual(self.spconvert("-q").err, "")
         self.assertRegex(self.spconvert("-q", "--strict=lost-records", status=3).err,
                          r"\Aspconvert: perf.data: [^\n]* \[lost-records\]\n\Z")
+
+
+class Descriptors(CommandCase):
+    def test_more_jobs_than_descriptors(self):
+        self.recording(missing=10)
+        self.spconvert("-o", "perf.spool")
+        inputs = [f"{i}.{('data', 'spool')[i % 2]}" for i in range(100)]
+        for name in inputs:
+            os.link(self.dir / f"perf.{name.split('.')[1]}", self.dir / name)
+        for arguments in ("-d", "out", "-f", "pprof,folded"), ("--merge",):
+            self.spconvert(*inputs, "-j64", *arguments,
+                           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
+        self.assertEqual(len(self.files("out")), 200)

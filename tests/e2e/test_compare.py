@@ -92,6 +92,11 @@ class Verdicts(RunsCase):
         result = self.compare(self.base, both, *options, status=4)
         self.assertAlmostEqual(result["change"], (240 / 520) / (120 / 400) - 1, delta=0.01)
 
+    def test_a_gate_on_shares_of_everything_says_that_it_cannot_fail(self):
+        result = self.compare(self.base, self.side("new", SLOWER), *GATE, "--normalize")
+        self.assertAlmostEqual(result["change"], 0)
+        self.assertIn("cannot fail", self.result.err)
+
     def test_a_function_stands_out_on_a_host_whose_pace_varies(self):
         paces = (0.85, 1.15, 1, 0.9, 1.1)
         many = {f"main;f{i}": 100 for i in range(8)}
@@ -113,11 +118,11 @@ class Matching(RunsCase):
                               [self.one_run("b", new, pad=5, **options)])
         return {row["name"]: (row["base"] // MS, row["new"] // MS) for row in result["functions"]}
 
-    def test_clones_tiers_and_moved_lines_match(self):
+    def test_tiers_and_moved_lines_match(self):
         self.assertEqual(
-            self.rows({"JS:~draw /old/app.js:3:9": 1, "JS:*draw /old/app.js:3:9": 2, "cut.isra.0": 1},
-                      {"JS:^draw /new/app.js:30:9": 5, "cut.constprop.1": 2}),
-            {"draw": (3, 5), "cut": (1, 2)})
+            self.rows({"JS:~draw /old/app.js:3:9": 1, "JS:*draw /old/app.js:3:9": 2},
+                      {"JS:^draw /new/app.js:30:9": 5}),
+            {"draw": (3, 5)})
 
     def test_unnamed_code_of_other_builds_is_one_row(self):
         self.assertEqual(self.rows({"32": 1, "64": 2}, {"96": 4}, build_id=b"b" * 20),

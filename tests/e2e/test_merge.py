@@ -131,7 +131,7 @@ class PprofLabels(RunsCase):
         self.spconvert("1.spool", "2.spool", "--merge", "-o", "all.pb", "--label", "pid=mine")
         profile = Pprof(self, "all.pb")
         self.assertEqual([(sample.weight, *map(sample.labels.get, ("run", "shard", "pid_label")))
-                          for sample in profile.of("samples")],
+                          for sample in profile.of("samples/count")],
                          [(1, "1.spool", "1", "mine"), (2, "2.spool", "2", "mine")])
         self.assertIn("pid=mine", profile.header)
 
@@ -143,5 +143,5 @@ class PprofLabels(RunsCase):
         recording.write(self.dir / "perf.data")
         self.spconvert("-o", "out.pb")
         profile = Pprof(self, "out.pb")
-        self.assertEqual(profile.of("samples")[0].labels["cgroup"], "/web/one")
+        self.assertEqual(profile.of("samples/count")[0].labels["cgroup"], "/web/one")
         self.assertIn("perf lost 12 records", profile.header)
