@@ -32,14 +32,15 @@ class Verdicts(RunsCase):
                          {"name": "parse", "module": "[jit]", "file": None, "base": 120 * MS,
                           "new": 240 * MS, "significant": True})
         self.assertEqual(changed(result), ["parse"])
-        self.assertRegex(self.result.err, r"\Aspconvert: slower: \+30.0% .*--fail-if-slower 5.*\n\Z")
+        self.assertRegex(self.result.err, r"\Aspconvert: slower: \+30.0% .*-slower 5.*\n\Z")
         self.assertRegex(self.read("diff.md").decode(), r"parse.*load.*main")
         self.assertNotRegex(self.read("diff.md").decode(), r"parse.*check")
 
     def test_the_other_verdicts_and_limits(self):
         slower, equal = self.side("new", SLOWER), self.side("equal", BASE, pad=3)
         self.assertEqual(self.compare(slower, self.base, *GATE)["verdict"], "faster")
-        self.assertEqual(self.compare(self.base, slower, "--fail-if-slower=40")["verdict"], "slower")
+        allowed = self.compare(self.base, slower, "--fail-if-slower=40")
+        self.assertEqual(allowed["verdict"], "slower")
         same = self.compare(self.base, equal, *GATE, "--strict")
         self.assertEqual((same["verdict"], changed(same)), ("same", []))
         near = self.compare(self.base, slower, "--fail-if-slower=30")
@@ -105,7 +106,8 @@ class Verdicts(RunsCase):
 
     def test_unlike_sides(self):
         cycles = self.side("cycles", BASE, (1,), event=synth.Event("cycles", synth.HARDWARE))
-        self.assertIn("no event in common", self.spconvert(*self.base, "--vs", *cycles, status=1).err)
+        self.assertIn("no event in common",
+                      self.spconvert(*self.base, "--vs", *cycles, status=1).err)
         flat = synth.Event(fields=synth.USUAL & ~synth.CALLCHAIN)
         other = self.side("other", {"48": 400}, (1,), host="elsewhere", event=flat)
         self.assertRegex(self.compare(self.base, other)["warnings"]["unlike-runs"],
@@ -148,7 +150,8 @@ class Outputs(RunsCase):
     def test_pprof_shows_the_difference_as_a_share_of_the_base(self):
         self.spconvert(*self.sides, "-o", "diff.pb.gz")
         top = self.run_program(need("go"), "tool", "pprof", "-top", "diff.pb.gz").out
-        self.assertRegex(top, r"(?s)of 410ms total.*cum%\n +120ms 29.27%[^\n]* parse\n +-10ms .*gone")
+        self.assertRegex(top,
+                         r"(?s)of 410ms total.*cum%\n +120ms 29.27%[^\n]* parse\n +-10ms .*gone")
 
     def test_text_is_printed_also_to_a_terminal(self):
         with Terminal() as terminal:
@@ -220,5 +223,6 @@ class RealPrograms(RunsCase):
         self.check(["before/app", "2000000"], ["after/app", "2000000"], "^main.parse$")
 
     def test_node(self):
-        node = [need("node"), "--perf-prof", "--no-turbo-inlining", PROGRAMS / "regress.js", "2000000"]
+        node = [need("node"), "--perf-prof", "--no-turbo-inlining", PROGRAMS / "regress.js",
+                "2000000"]
         self.check(["-k", "mono", *node], ["-k", "mono", *node, "slower"], "^parse$")
