@@ -28,6 +28,7 @@ e2e_tests = \
 	tests/e2e/test_large_debug_info.py \
 	tests/e2e/test_libperf.py \
 	tests/e2e/test_library.py \
+	tests/e2e/test_machines.py \
 	tests/e2e/test_manual.py \
 	tests/e2e/test_merge.py \
 	tests/e2e/test_open.py \
@@ -46,6 +47,7 @@ e2e_tests = \
 	tests/e2e/test_symbol_tables.py \
 	tests/e2e/test_terminal.py \
 	tests/e2e/test_timelines.py \
+	tests/e2e/test_unwind_tables.py \
 	tests/e2e/test_unwinding.py \
 	tests/e2e/test_usage.py \
 	tests/e2e/test_viewers.py
@@ -82,6 +84,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_import.c \
 	tests/unit/test_sorter.c \
 	tests/unit/test_symbols.c \
+	tests/unit/test_unwind.c \
 	tests/unit/test_view.c \
 	tests/unit/unit.h
 

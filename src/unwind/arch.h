@@ -19,6 +19,7 @@ typedef enum spc_frame_habit {
 typedef enum spc_frame_result {
     SPC_FRAME_LEFT,   /* The machine is the caller's. */
     SPC_FRAME_ABSENT, /* The register or word cannot be a frame's address. */
+    SPC_FRAME_OUTERMOST,
     SPC_FRAME_BEYOND_COPY
 } spc_frame_result;
 
@@ -44,6 +45,7 @@ typedef struct spc_effect {
 typedef struct spc_arch {
     unsigned elf_machine;
     unsigned word_size;
+    bool is_big_endian;
 
     /* DWARF's numbers below `plain_count` are ours too. `far_register` becomes `far_becomes`. */
     uint8_t plain_count, far_register, far_becomes;

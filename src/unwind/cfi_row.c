@@ -245,7 +245,9 @@ static void make_rule(spc_rule_draft *draft, const struct run *run)
     rule->return_column = (uint8_t)column;
     rule->is_signal_frame = rule->interrupts_caller = run->cie->is_signal_frame;
     add_saves(draft, run, return_bit);
-    add_saves(draft, run, ~return_bit);
+    /* s390x saves its stack pointer as well, perhaps in a float that perf recorded stale. */
+    const uint64_t implied = arch->cfa_bias && !rule->is_signal_frame ? (uint64_t)1 << arch->sp : 0;
+    add_saves(draft, run, ~(return_bit | implied));
     spc_draft_finish(draft);
     if (arch->amend_rule)
         arch->amend_rule(rule);

@@ -57,6 +57,10 @@ static void step_by_frame_pointer(spc_walk *walk)
         walk->at.was_guessed = true;
         return;
     }
+    if (result == SPC_FRAME_OUTERMOST) {
+        spc_walk_stop(walk, SPC_UNWIND_COMPLETE);
+        return;
+    }
     /* Past the end of the stack itself, the register was no frame pointer. */
     const bool is_cut = result == SPC_FRAME_BEYOND_COPY && !walk->unwinder->copy_had_room;
     spc_walk_stop(walk, is_cut ? SPC_UNWIND_STACK_COPY_TOO_SMALL : SPC_UNWIND_NO_UNWIND_INFO);

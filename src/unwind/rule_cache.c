@@ -141,11 +141,11 @@ static spc_error *ask_code(struct question *question)
             arch->make_rule(binary, question->file_offset, address, &question->draft)));
         /* glibc's .debug_frame describes its signal trampolines as ordinary functions. */
         question->is_final = question->draft.rule.is_signal_frame;
-        if (spc_rule_is_from_table(&question->draft.rule))
+        if (spc_rule_is_from_table(&question->draft.rule) && !question->draft.rule.is_inferred)
             return NULL;
     }
     if (entry && address - entry < ENTRY_CODE_SIZE && !(is_sized && function->start > entry)) {
-        question->draft.rule.kind = SPC_RULE_OUTERMOST;
+        spc_draft_init(&question->draft, SPC_RULE_OUTERMOST);
         return NULL;
     }
     /* Among only the exported symbols, one without a size may have swallowed other functions. */

@@ -223,6 +223,12 @@ spc_error *spc_walk_add_frame(spc_walk *walk, spc_site site, uint64_t pc)
     return add_frame(walk, site, pc);
 }
 
+/* A function that makes a call has a frame, except that on POWER it needs none to call the vDSO. */
+static bool may_have_no_frame(const spc_walk *walk, bool was_exact)
+{
+    return was_exact || (walk->at.callee.is_in_vdso && !walk->at.site.is_in_vdso);
+}
+
 /* Checks the frame that a step has reached, and adds it. */
 static inline spc_error *arrive(spc_walk *walk, uint64_t callee_sp, bool callee_was_exact)
 {
@@ -233,8 +239,9 @@ static inline spc_error *arrive(spc_walk *walk, uint64_t callee_sp, bool callee_
         return NULL;
     }
     /* Only a signal handler may have its stack elsewhere. */
-    if (SPC_UNLIKELY(!walk->at.is_exact &&
-                     (sp < callee_sp || (sp == callee_sp && !callee_was_exact)))) {
+    if (SPC_UNLIKELY(
+            !walk->at.is_exact &&
+            (sp < callee_sp || (sp == callee_sp && !may_have_no_frame(walk, callee_was_exact))))) {
         spc_walk_stop(walk, SPC_UNWIND_NO_PROGRESS);
         return NULL;
     }

@@ -7,7 +7,7 @@ import sys
 import unittest
 
 import synth
-from harness import PROGRAMS, TESTDATA, Case, holds, need, need_perf_python, share
+from harness import PROGRAMS, TESTDATA, Case, holds, need, need_perf, need_perf_python, share
 from synth import MS, Event, Recording
 
 DWARF = ("--call-graph", "dwarf")
@@ -84,10 +84,11 @@ class Oddities(Case):
     def test_in_the_kernel_on_the_way_back_from_a_handler(self):
         self.record(*DWARF, self.compile("oddities.c", "-ldl"), "signals",
                     events=("-e", "cpu-clock:k", "-F", "1999"))
+        if "rt_sigreturn" not in self.run_program("perf", "script", "-F", "ip,sym", "--max-stack",
+                                                  "8", "--no-inline").out:
+            self.skipTest("perf has no names for the kernel's functions here")
         samples = self.samples("perf.data", "symbols=names")
         returning = [s for s in samples if any("rt_sigreturn" in name for name in s.stack)]
-        if not returning:
-            self.skipTest("the kernel's functions have no names here")
         self.assertGreater(sum(holds(s.stack, "main", "signals") for s in returning),
                            0.8 * len(returning))
 
@@ -153,11 +154,11 @@ class RealPrograms(Case):
         self.assertGreater(share(stacks, lambda s: right.fullmatch(";".join(from_main(s)))), 0.99)
 
     def test_user_frames_join_the_kernels(self):
+        need_perf("-e", "cpu-clock:k")
         self.record(*DWARF, self.compile("ladder.c"))
         in_kernel = [sample for sample in self.samples("perf.data")
                      if sample.mode == 2 and "outer" in sample.stack]
-        if not in_kernel:
-            self.skipTest("perf may not sample the kernel here")
+        self.assertTrue(in_kernel)
         for sample in in_kernel:
             self.assertTrue(holds(sample.stack, "main", "outer"), sample.stack)
             self.assertEqual((sample.stack[0], sample.unwind), ("_start", "complete"))
@@ -202,9 +203,10 @@ class RealPrograms(Case):
             share(stacks, lambda stack: stack[1] == "_start" and holds(stack, "outer", "inner")),
             0.8)
 
-    def test_go_has_only_debug_frame(self):
+    def test_stripped_go_has_only_its_own_table(self):
         self.env["GOCACHE"] = str(self.dir / "cache")
-        self.run_program(need("go"), "build", "-o", "stir", PROGRAMS / "stir.go")
+        self.run_program(need("go"), "build", "-ldflags=-s -w", "-o", "stir",
+                         PROGRAMS / "stir.go")
         self.record(*DWARF, "./stir", events=IN_USER_CODE)
         in_main = [sample for sample in self.samples("perf.data")
                    if sample.stack[-1].startswith("main.")]
@@ -222,6 +224,9 @@ class RealPrograms(Case):
         ends = {(sample.stack[0], sample.stack[1].removesuffix(".abi0"), sample.unwind)
                 for sample in switched}
         self.assertEqual(ends, {("[truncated]", "runtime.systemstack", "stack_switch")})
+        for sample in self.samples("perf.data"):
+            if sample.stack[1:2] in (("runtime.goexit",), ("runtime.goexit.abi0",)):
+                self.assertNotEqual(sample.stack[0], "[truncated]")
 
 
 @only_x86_64

@@ -358,6 +358,7 @@ spc_error *spc_stack_build(spc_stack_builder *builder, const spc_stack_request *
 {
     builder->request = request;
     builder->sites.memory = request->memory;
+    builder->sites.arch = spc_sample_arch(request->source, request->record);
     builder->first_unwound = SIZE_MAX;
     spc_built_stack *known = NULL;
     if (request->source->role != SPC_ROLE_PLAIN || request->source->tracepoint)

@@ -34,6 +34,7 @@ typedef struct spc_sites {
     spc_finder *finder;
     spc_table_writer writer;
     const spc_snapshot *memory; /* What addresses are looked up in. */
+    const spc_arch *arch;       /* That of the process, or NULL. */
 
     /* The last answer to whose perf map names memory that a forked process inherited. */
     const spc_image *heir, *owner, *namer;

@@ -24,9 +24,11 @@ static const uint8_t from_perf[PERF_LR + 1] = {0,  1,  2,  3,  4,  5,  6,  7,  8
                                                13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
                                                26, 27, 28, 29, 30, 31, PC, NO, NO, NO, LR};
 
+/* The first frame of a stack has a back chain of 0. A leaf may be using its caller's frame. */
 static spc_frame_result leave_frame(spc_machine *machine, bool is_exact)
 {
-    (void)is_exact;
+    if (!is_exact && spc_machine_holds(machine, machine->registers[SP], 0))
+        return SPC_FRAME_OUTERMOST;
     return spc_leave_back_chain(machine, &spc_arch_ppc64, LINK_OFFSET);
 }
 

@@ -52,6 +52,7 @@ static bool leave_signal_frame(spc_machine *machine)
 const spc_arch spc_arch_s390x = {
     .elf_machine = EM_S390,
     .word_size = 8,
+    .is_big_endian = true,
     .plain_count = 32,
     .far_register = DWARF_PC,
     .far_becomes = PC,

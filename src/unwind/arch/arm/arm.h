@@ -74,6 +74,7 @@ typedef struct spc_arm_instruction {
     spc_arm_effect effect;
     uint8_t size;
     bool is_conditional;
+    bool looks_like_data; /* It is common in padding and among constants, and rare in code. */
     uint8_t target, source;
     uint8_t list[SPC_ARM_REGISTERS], list_size;
     uint32_t offset, writeback;

@@ -172,6 +172,7 @@ spc_arm_instruction spc_arm_decode(spc_cursor *code)
     const uint32_t word = spc_cursor_u32(code);
     instruction out = decode_arm(word);
     out.size = 4;
+    out.looks_like_data = word >> 24 == 0 || word >> 24 == 0xff;
     out.is_conditional = bits(word, 28, 4) < ALWAYS;
     return out;
 }
@@ -303,5 +304,6 @@ spc_arm_instruction spc_thumb_decode(spc_cursor *code)
     instruction out =
         is_long ? decode_thumb_long(half << 16 | spc_cursor_u16(code)) : decode_thumb_short(half);
     out.size = is_long ? 4 : 2;
+    out.looks_like_data = half < 0x100 || half >= 0xffc0 || half == 0xbf00;
     return out;
 }

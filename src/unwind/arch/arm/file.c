@@ -76,6 +76,18 @@ static spc_error *find_mode(spc_binary *binary, struct window *window, uint64_t 
     return NULL;
 }
 
+/* Where clone has started a thread, the call of its function is followed by the system call exit.
+ */
+static bool ends_thread(struct window *window, uint64_t return_address, bool is_thumb)
+{
+    spc_cursor code = read_at_least(window, return_address, 8);
+    const uint32_t first = spc_cursor_u32(&code), second = spc_cursor_u32(&code);
+    /* mov r7, #1; svc 0 */
+    if (is_thumb)
+        return first == 0xdf002701 || (first == 0x0701f04f && (second & 0xffff) == 0xdf00);
+    return first == 0xe3a07001 && second == 0xef000000;
+}
+
 spc_error *spc_arm_make_rule(spc_binary *binary, uint64_t file_offset, uint64_t address,
                              spc_rule_draft *draft)
 {
@@ -90,5 +102,8 @@ spc_error *spc_arm_make_rule(spc_binary *binary, uint64_t file_offset, uint64_t 
     SPC_TRY(spc_binary_arm_tables(binary, &code.tables));
     SPC_TRY(find_mode(binary, &window, address, &code.is_thumb));
     spc_arm_follow(&code, (uint32_t)address, draft);
+    if (address % 2 && (draft->rule.kind == SPC_RULE_NO_INFO || draft->rule.is_inferred) &&
+        ends_thread(&window, address + 1, code.is_thumb))
+        spc_draft_init(draft, SPC_RULE_OUTERMOST);
     return window.error;
 }

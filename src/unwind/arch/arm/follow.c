@@ -126,10 +126,7 @@ static bool run_transfer(struct search *search, struct path *path,
     return !loads_pc(transfer);
 }
 
-/*
- * Without an entry, the path goes on as if the call returned. If it does not, the path runs into
- * the next function, whose return then goes through a link that is unknown, and is refused.
- */
+/* Without an entry, the path goes on as if the call returned. */
 static bool run_call(struct search *search, struct path *path, uint32_t address)
 {
     path->state.registers[SPC_ARM_LR] = SPC_ARM_UNKNOWN;
@@ -187,6 +184,14 @@ static void pass_over(struct search *search, struct path *path,
     search->has_seen_exit |= leaves || moves_stack;
 }
 
+/* After a call that never returns come the function's constants, and then another's prologue. */
+static bool has_left_function(const struct path *path, const spc_arm_instruction *instruction)
+{
+    const bool pushes = instruction->effect == SPC_ARM_STORE && instruction->source == SPC_ARM_SP &&
+                        instruction->writeback;
+    return path->has_passed_call && (pushes || instruction->looks_like_data);
+}
+
 static void follow_path(struct search *search, struct path path)
 {
     const spc_arm_code *code = search->code;
@@ -194,7 +199,8 @@ static void follow_path(struct search *search, struct path path)
         spc_cursor bytes = code->read(code->context, path.address);
         const spc_arm_instruction instruction =
             code->is_thumb ? spc_thumb_decode(&bytes) : spc_arm_decode(&bytes);
-        if (bytes.overrun || ++search->steps > MAX_STEPS) {
+        if (bytes.overrun || has_left_function(&path, &instruction) ||
+            ++search->steps > MAX_STEPS) {
             search->has_seen_exit = true;
             return;
         }
