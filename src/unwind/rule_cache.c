@@ -78,8 +78,15 @@ static spc_error *ask_cfi(struct question *question, spc_cfi_section section)
     spc_fde fde;
     SPC_TRY(spc_binary_cfi(question->binary, section, &cfi));
     question->is_final = spc_cfi_find(cfi, question->address, &fde);
-    if (question->is_final)
-        spc_draft_from_cfi(&question->draft, question->arch, cfi, &fde, question->address);
+    if (!question->is_final)
+        return NULL;
+    /* glibc's _start says only after its first instruction that it has no caller. */
+    if (question->address == question->binary->entry) {
+        spc_draft_from_cfi(&question->draft, question->arch, cfi, &fde, fde.start + fde.size - 1);
+        if (question->draft.rule.kind == SPC_RULE_OUTERMOST)
+            return NULL;
+    }
+    spc_draft_from_cfi(&question->draft, question->arch, cfi, &fde, question->address);
     return NULL;
 }
 

@@ -24,12 +24,14 @@ struct path {
 
 struct search {
     const spc_arm_code *code;
-    spc_rule_draft *draft;
     struct path forks[MAX_FORKS];
     uint32_t targets[MAX_TARGETS];
     unsigned fork_count, target_count, steps;
     bool may_pass_calls;
     bool is_solved;
+    /* A path that has passed a call may have strayed, so all such paths must agree. */
+    bool has_candidate, has_conflict;
+    spc_rule_draft candidate;
     bool has_seen_exit; /* Some path has changed the stack, or left for an unknown place. */
 };
 
@@ -45,10 +47,15 @@ static void finish(struct search *search, const struct path *path)
     search->has_seen_exit = true;
     if (path->state.registers[SPC_ARM_SP].is_loaded || !spc_arm_state_to_rule(&path->state, &draft))
         return;
-    *search->draft = draft;
-    search->draft->rule.saves = search->draft->saves;
-    search->draft->rule.is_inferred = path->has_passed_call;
-    search->is_solved = true;
+    draft.rule.is_inferred = path->has_passed_call;
+    search->is_solved = !path->has_passed_call;
+    const spc_rule *earlier = &search->candidate.rule;
+    if (search->has_candidate && !search->is_solved)
+        search->has_conflict |= earlier->cfa_register == draft.rule.cfa_register &&
+                                earlier->cfa_offset != draft.rule.cfa_offset;
+    else
+        search->candidate = draft;
+    search->has_candidate = true;
 }
 
 static void return_by_link(struct search *search, struct path *path)
@@ -231,7 +238,7 @@ static void search_from(struct search *search, uint32_t address, bool may_pass_c
 
 void spc_arm_follow(const spc_arm_code *code, uint32_t address, spc_rule_draft *draft)
 {
-    struct search search = {code, draft};
+    struct search search = {code};
     spc_arm_state by_entry;
     spc_arm_state_init(&by_entry);
     const spc_arm_entry_result entry = spc_arm_run_entry(code->tables, address, &by_entry);
@@ -240,7 +247,12 @@ void spc_arm_follow(const spc_arm_code *code, uint32_t address, spc_rule_draft *
         search_from(&search, address, false);
     if (!search.is_solved && entry == SPC_ARM_NO_ENTRY)
         search_from(&search, address, true);
-    if (search.is_solved || entry == SPC_ARM_NO_ENTRY)
+    if (search.is_solved || (search.has_candidate && !search.has_conflict)) {
+        *draft = search.candidate;
+        draft->rule.saves = draft->saves;
+        return;
+    }
+    if (entry == SPC_ARM_NO_ENTRY)
         return;
     /* At a call the entry holds. So it does in a loop that never ends, which is no prologue. */
     if (search.has_seen_exit)
