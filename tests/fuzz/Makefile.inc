@@ -1,6 +1,6 @@
 # `make fuzz` builds each target with clang, libFuzzer, ASan and UBSan in fuzz/, seeds it from
 # testdata/ and runs it for FUZZ_SECONDS. `make fuzz FUZZ_TARGETS=spool` runs one.
-FUZZ_TARGETS = cfi dwarf go_table jitdump kallsyms line_program perf_data perf_map spool stackpulse
+FUZZ_TARGETS = cfi exidx dwarf go_table jitdump kallsyms line_program perf_data perf_map spool stackpulse
 FUZZ_SECONDS = 600
 FUZZ_CC = clang
 

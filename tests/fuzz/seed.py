@@ -85,6 +85,9 @@ def main():
         "dwarf": [(TESTDATA / "steps").read_bytes()],
         "go_table": [go_tables.program(release, 3, **options) for release in go_tables.MAGIC
                      for options in ({}, {"word": 4, "order": ">", "relocated": True})],
+        # Two entries of the index, and a Thumb function that they describe.
+        "exidx": [b"\x80" + struct.pack("<4I5H", 0, 0x8003a8b0, 64, 1,
+                                        0xb510, 0xb084, 0x4798, 0xb004, 0xbd10)],
         "jitdump": [jitdump()],
         "line_program": [line_program()],
         "perf_map": [b"1000 10 py::f:a.py\r\n0x1008 0x20 JS:*g\n\n2000 1 cu"],
