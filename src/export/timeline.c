@@ -1,7 +1,8 @@
 #include "export/timeline.h"
 
 enum {
-    KEPT_CHUNK = 8192
+    KEPT_CHUNK = 8192,
+    USUAL_LIMIT = 200000 /* Keeps shares to half a percentage point. */
 };
 
 static void mark_kept_stacks(const spc_timeline *timeline, bool *is_used)
@@ -43,6 +44,19 @@ spc_error *spc_timeline_each(const spc_timeline *timeline, spc_prefetch_fn *pref
     SPC_VEC_EACH (kept, &timeline->kept)
         SPC_TRY(visit(context, &kept->entry));
     return NULL;
+}
+
+uint64_t spc_timeline_advised_limit(const spc_view *view, uint64_t size, uint64_t size_limit)
+{
+    uint64_t samples = 0, limit = USUAL_LIMIT;
+    for (size_t i = 0; i < view->model->events.count; i++)
+        samples += view->events[i].samples;
+    if (view->options->max_samples)
+        samples = SPC_MIN(samples, view->options->max_samples);
+    uint64_t fitting = samples / (size / (size_limit / 2) + 1);
+    while (limit > fitting && limit >= 10)
+        limit /= 10;
+    return limit;
 }
 
 struct walker {

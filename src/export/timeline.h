@@ -57,6 +57,9 @@ typedef struct spc_timeline_walk {
 
 spc_error *spc_timeline_walk_chunks(const spc_timeline *timeline, const spc_timeline_walk *walk);
 
+/* A --max-samples that brings an output of `size` bytes well below `size_limit`. */
+uint64_t spc_timeline_advised_limit(const spc_view *view, uint64_t size, uint64_t size_limit);
+
 /* thin.c: fills `kept` and sets `is_thinned`, unless the view has few enough entries. */
 spc_error *spc_timeline_thin(spc_timeline *timeline, uint64_t limit);
 
