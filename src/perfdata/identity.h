@@ -17,12 +17,17 @@ static inline spc_cursor spc_identity_field(spc_cursor area, uint8_t offset)
     return (spc_cursor){area.at + offset, area.at + offset + 8, area.swap, false};
 }
 
-static inline void spc_read_identity(spc_identity_layout layout, uint64_t fields, spc_cursor area,
-                                     spc_record *record)
+static inline void spc_record_clear_identity(spc_record *record)
 {
     record->pid = record->tid = -1;
     record->time = 0;
     record->cpu = SPC_NONE;
+}
+
+static inline void spc_read_identity(spc_identity_layout layout, uint64_t fields, spc_cursor area,
+                                     spc_record *record)
+{
+    spc_record_clear_identity(record);
     if (fields & SPC_SAMPLE_TID) {
         spc_cursor ids = spc_identity_field(area, layout.ids);
         record->pid = spc_read_task_id(&ids);

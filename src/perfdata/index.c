@@ -62,6 +62,7 @@ static spc_error *index_records(const spc_session *session, spc_block *block, si
             break;
         spc_record record;
         record.header = header;
+        spc_record_clear_identity(&record);
         if (is_routine(&session->attrs, bytes, &record))
             SPC_TRY(add_to_run(block, &stretch, &record, at));
         else if (stretch.count)
