@@ -124,8 +124,15 @@ static void search_for_vmlinux(spc_search *search, const spc_module_def *module)
     spc_search_debuginfod(search, &module->build_id, SPC_DOWNLOAD_DEBUG_FILE);
 }
 
-static const char *advice_for(const spc_module_def *module, const char *hostname)
+static const char *advice_for(const spc_module_def *module, const spc_recording_def *recording)
 {
+    const char *hostname = recording->hostname;
+    if (recording->perf_version && spc_starts_with(recording->perf_version, "simpleperf"))
+        return "collect the device's files with simpleperf's binary_cache_builder.py, and add "
+               "--symfs binary_cache";
+    if (spc_ends_with(module->path, ".dll"))
+        return "precompiled .NET code has no symbols: run it with DOTNET_ReadyToRun=0 and "
+               "DOTNET_PerfMapEnabled=1";
     if (module->kind == SPC_MODULE_VDSO && !module->build_id.size && !(hostname && *hostname))
         return "if the running kernel is the recorded one, add --kallsyms /proc/kallsyms";
     if (module->kind == SPC_MODULE_VDSO)
@@ -142,7 +149,7 @@ static const char *advice_for(const spc_module_def *module, const char *hostname
 static void explain_absence(const spc_search *search, spc_module_status *status)
 {
     const spc_wanted *wanted = search->context;
-    status->advice = advice_for(wanted->module, search->finder->recording->hostname);
+    status->advice = advice_for(wanted->module, search->finder->recording);
     if (wanted->mismatch) {
         status->match = SPC_MATCH_MISMATCH;
         status->warning_code = SPC_WARN_MISMATCHED_BINARY;
@@ -175,5 +182,7 @@ spc_error *spc_search_binary(spc_finder *finder, spc_located *located)
         search_by_name(&search, module->path);
     if (!located->binary)
         explain_absence(&search, &located->status);
+    else if (spc_module_is_moved_code(module))
+        located->status.match = SPC_MATCH_UNVERIFIED;
     return spc_search_finish(&search, &located->status);
 }

@@ -185,17 +185,6 @@ spc_error *spc_finder_open_own_jitdump(spc_finder *finder, const spc_module_def 
     return finish(&search, file);
 }
 
-spc_error *spc_finder_open_jitdump(spc_finder *finder, const char *path, int *fd)
-{
-    spc_arena arena = {0};
-    spc_module_status status;
-    spc_jit_file file = {&arena, &status};
-    spc_error *error = spc_finder_open_own_jitdump(finder, &(spc_module_def){.path = path}, &file);
-    spc_arena_free(&arena);
-    *fd = file.fd;
-    return error;
-}
-
 /* Not alphasort(), which heeds the locale. */
 static int by_name(const struct dirent **a, const struct dirent **b)
 {

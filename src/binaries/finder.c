@@ -1,6 +1,6 @@
 #include "binaries/search.h"
 
-#include <string.h>
+#include "spool/paths.h"
 
 spc_error *spc_finder_create(const spc_options *options, const spc_input_origin *origin,
                              const spc_recording_def *recording, spc_finder **out)
@@ -54,6 +54,7 @@ static bool is_same_module(const spc_module_def *a, const spc_module_def *b)
            a->inode_generation == b->inode_generation && a->map_start == b->map_start &&
            a->map_size == b->map_size && a->map_offset == b->map_offset &&
            a->word_size == b->word_size && a->pid == b->pid &&
+           spc_module_is_moved_code(a) == spc_module_is_moved_code(b) &&
            a->build_id.size == b->build_id.size && a->build_id.is_padded == b->build_id.is_padded &&
            memcmp(a->build_id.bytes, b->build_id.bytes, a->build_id.size) == 0 &&
            strcmp(a->path, b->path) == 0;
@@ -76,7 +77,7 @@ static spc_error *intern_module(spc_finder *finder, const spc_module_def *module
         return spc_no_memory();
     located->module = *module;
     located->module.path = located->path;
-    located->module.reference_symbol = "";
+    located->module.reference_symbol = spc_module_is_moved_code(module) ? SPC_MOVED_CODE : "";
     SPC_TRY(SPC_VEC_PUSH(&finder->modules, located));
     pthread_mutex_init(&located->lock, NULL);
     return spc_map_add(&finder->module_index, key, (uint32_t)finder->modules.count - 1);

@@ -69,9 +69,6 @@ spc_error *spc_finder_is_borrowed_id(spc_finder *finder, const spc_module_def *m
 /* Says whether there is a perf map under a process's recorded pid. */
 spc_error *spc_finder_has_perf_map(spc_finder *finder, int32_t pid, bool *out);
 
-/* Opens the jitdump that was mapped from `path`; gives -1 when none is found. */
-spc_error *spc_finder_open_jitdump(spc_finder *finder, const char *path, int *fd);
-
 /* Adds the warnings that concern no single module. Call it when all searches are over. */
 spc_error *spc_finder_warn(const spc_finder *finder, spc_warnings *warnings);
 

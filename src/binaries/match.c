@@ -91,7 +91,9 @@ spc_error *spc_finder_is_borrowed_id(spc_finder *finder, const spc_module_def *m
     if (spc_is_mapped_at_its_path(module))
         return is_id_of_a_namesake(finder, module, listed, out);
     spc_located *located;
-    SPC_TRY(spc_finder_locate(finder, 0, module, &located));
+    spc_module_def file = *module;
+    file.reference_symbol = ""; /* Code that was moved has its file's id. */
+    SPC_TRY(spc_finder_locate(finder, 0, &file, &located));
     /* A process that still maps the file settles it. */
     if (located->status.match != SPC_MATCH_INODE ||
         !spc_starts_with(located->status.file, "/proc/"))

@@ -9,6 +9,8 @@ libinternal_la_SOURCES += \
 	src/import/machine/jit.h \
 	src/import/machine/mappings.c \
 	src/import/machine/mappings.h \
+	src/import/machine/moved_code.c \
+	src/import/machine/moved_code.h \
 	src/import/machine/objects.c \
 	src/import/machine/objects.h \
 	src/import/machine/space.c \

@@ -2,12 +2,21 @@
 #ifndef SPC_SPOOL_PATHS_H
 #define SPC_SPOOL_PATHS_H
 
-#include "base/error.h"
 #include "base/text.h"
+#include "spool/model.h"
 
 #define SPC_KERNEL_PATH "[kernel.kallsyms]"
 #define SPC_DELETED_SUFFIX " (deleted)"
 #define SPC_MEMFD_PREFIX "/memfd:"
+
+/* The reference symbol of a FILE module whose code ran from a copy in anonymous memory. */
+#define SPC_MOVED_CODE "//anon"
+
+static inline bool spc_module_is_moved_code(const spc_module_def *module)
+{
+    return module->kind == SPC_MODULE_FILE && module->reference_symbol &&
+           strcmp(module->reference_symbol, SPC_MOVED_CODE) == 0;
+}
 
 /* A path's last part, or the name that a memfd was given. */
 static inline const char *spc_path_file_name(const char *path)

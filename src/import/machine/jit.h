@@ -8,7 +8,8 @@
 #include "import/machine/mappings.h"
 
 /* The image has mapped a jitdump file, which is how a runtime announces it. */
-spc_error *spc_jit_announce(spc_mappings *mappings, spc_image *image, const char *path);
+spc_error *spc_jit_announce(spc_mappings *mappings, spc_image *image, const spc_module_def *mapped,
+                            const char *path);
 
 /* Places the code that exists by now. */
 spc_error *spc_jit_catch_up(spc_mappings *mappings, spc_image *image);

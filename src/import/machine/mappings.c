@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "import/machine/jit.h"
+#include "import/machine/moved_code.h"
 #include "spool/paths.h"
 
 enum {
@@ -111,7 +112,8 @@ static spc_error *map_file(spc_mappings *mappings, spc_image *image, const spc_p
     SPC_TRY(
         spc_objects_intern(&mappings->objects, &def, path, mmap->is_executable, &mapping->object));
     if (spc_starts_with(name, "jit-") && spc_ends_with(mapping->object->def.path, ".dump"))
-        return spc_jit_announce(mappings, image, mapping->object->def.path);
+        return spc_jit_announce(mappings, image, &def, mapping->object->def.path);
+    SPC_TRY(spc_moved_code_fill_gap(mappings, image, mapping));
     if (!mmap->is_executable)
         return NULL;
     if (!image->executable && path[0] == '/')
@@ -139,6 +141,25 @@ static spc_error *map_anonymous(spc_mappings *mappings, spc_image *image, spc_ma
     return NULL;
 }
 
+/* A loader maps a file privately, and mostly from an offset; a JIT shares its memfd's pages. */
+static bool is_binary_in_memfd(const spc_image *image, const spc_perf_mmap *mmap, const char *path)
+{
+    return spc_starts_with(path, SPC_MEMFD_PREFIX) && !mmap->is_shared && !mmap->is_writable &&
+           (mmap->offset || strstr(path, ".so") || (mmap->is_executable && !image->executable));
+}
+
+static spc_error *find_object(spc_mappings *mappings, spc_image *image, const spc_perf_mmap *mmap,
+                              const char *path, spc_mapping *mapping)
+{
+    if (!spc_path_is_anonymous(path, mmap->build_id.size))
+        return map_file(mappings, image, mmap, path, mapping);
+    SPC_TRY(spc_moved_code_inherit(mappings, image, mapping));
+    if (mapping->object)
+        return NULL;
+    return is_binary_in_memfd(image, mmap, path) ? map_file(mappings, image, mmap, path, mapping)
+                                                 : map_anonymous(mappings, image, mapping);
+}
+
 static void copy_path(spc_text text, char path[static MAX_PATH])
 {
     size_t length = SPC_MIN(text.length, MAX_PATH - 1);
@@ -161,10 +182,7 @@ spc_error *spc_mappings_map_user(spc_mappings *mappings, spc_image *image, const
 
     spc_mapping mapping = {mmap->start, spc_last_byte(mmap->start, mmap->size), mmap->offset, NULL,
                            mmap->is_executable};
-    if (spc_path_is_anonymous(path, mmap->build_id.size))
-        SPC_TRY(map_anonymous(mappings, image, &mapping));
-    else
-        SPC_TRY(map_file(mappings, image, mmap, path, &mapping));
+    SPC_TRY(find_object(mappings, image, mmap, path, &mapping));
     return spc_image_map(mappings, image, &image->memory.space, &mapping);
 }
 

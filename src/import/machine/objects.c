@@ -1,5 +1,6 @@
 #include "import/machine/objects.h"
 
+#include "import/machine/jit_tables.h"
 #include "spool/paths.h"
 
 /* Whether the build id that perf listed for an object's path is that of the mapped file. */
@@ -9,9 +10,10 @@ enum {
     IS_BORROWED
 };
 
-static bool is_kernel_code(const spc_module_def *def)
+/* Kernel code, and jitdumps, whose paths repeat from one container to the next. */
+static bool is_known_by_address(const spc_module_def *def)
 {
-    return def->kind >= SPC_MODULE_KERNEL && def->kind <= SPC_MODULE_KERNEL_SYMBOL;
+    return def->kind >= SPC_MODULE_KERNEL;
 }
 
 /* A generation of 0 is unknown: perf cannot learn it for processes that were already running. */
@@ -23,7 +25,9 @@ static bool is_same(const spc_object *object, const spc_module_def *def, const c
            (known->inode_generation == def->inode_generation || !known->inode_generation ||
             !def->inode_generation) &&
            known->word_size == def->word_size &&
-           (!is_kernel_code(def) || known->map_start == def->map_start) &&
+           spc_module_is_moved_code(known) == spc_module_is_moved_code(def) &&
+           (def->kind != SPC_MODULE_JITDUMP || known->pid == def->pid) &&
+           (!is_known_by_address(def) || known->map_start == def->map_start) &&
            memcmp(&known->build_id, &def->build_id, sizeof def->build_id) == 0 &&
            strcmp(object->recorded_path, path) == 0;
 }
@@ -65,7 +69,7 @@ spc_error *spc_objects_intern(spc_objects *objects, const spc_module_def *def,
     uint64_t key = spc_hash_combine(spc_hash_bytes(recorded_path, length), def->inode);
     key = spc_hash_combine(key, spc_hash_bytes(def->build_id.bytes, def->build_id.size));
     key = spc_hash_combine(key, spc_pair(def->device_major, def->device_minor) + is_code);
-    key = spc_hash_combine(key, is_kernel_code(def) ? def->map_start : 0);
+    key = spc_hash_combine(key, is_known_by_address(def) ? def->map_start : 0);
     *out = find_object(objects, key, def, recorded_path, is_code);
     if (!*out && spc_map_get(&objects->index, key) != SPC_NONE) {
         key = spc_hash_combine(key, def->inode_generation);
@@ -99,6 +103,8 @@ void spc_objects_update_build_ids(spc_objects *objects)
 
 void spc_objects_free(spc_objects *objects)
 {
+    SPC_VEC_EACH (object, &objects->list)
+        spc_jit_tables_destroy((*object)->tables);
     SPC_VEC_FREE(&objects->list);
     spc_map_free(&objects->index);
 }

@@ -14,6 +14,7 @@ typedef struct spc_object {
     spc_module_def def;
     const char *recorded_path;     /* As the table of build ids spells it. */
     const struct spc_image *owner; /* Of anonymous memory: the image that mapped it. */
+    struct spc_jit_tables *tables; /* Of a jitdump: its unwinding tables, or NULL. */
     bool is_code;
     spc_build_id listed_id; /* From perf's table of build ids. It is fixed once `is_used`. */
 

@@ -7,14 +7,18 @@ static const char *missing_map_advice(spc_naming *naming, spc_runtime runtime)
     const char *place = naming->finder->options->jit_dirs.count
                             ? "into a --jit-dir"
                             : "and give its folder with --jit-dir";
+    if (spc_runtime_was_told_to_write_dump(&naming->model->recording, runtime))
+        return spc_arena_printf(&naming->arena, "copy the jit-PID.dump that it wrote instead %s",
+                                place);
     if (spc_runtime_was_told_to_write_map(&naming->model->recording, runtime))
         return spc_arena_printf(&naming->arena,
                                 "copy the map from /tmp of the machine or container that it ran "
                                 "in %s",
                                 place);
-    return spc_arena_printf(&naming->arena,
-                            "%s; if the map is on another machine or in a container, copy it %s",
-                            spc_runtime_map_advice(runtime), place);
+    return spc_arena_printf(
+        &naming->arena,
+        "%s; if its map or jitdump is on another machine or in a container, copy it %s",
+        spc_runtime_map_advice(runtime), place);
 }
 
 spc_error *spc_warn_of_missing_map(spc_naming *naming, spc_runtime runtime)

@@ -51,19 +51,25 @@ spc_runtime spc_runtime_of_libraries(const spc_model *model)
 static const struct {
     const char *flag;
     const char *advice;
+    const char *dump_flag;
 } maps[] = {
     [SPC_RUNTIME_UNKNOWN] = {NULL, "have the runtime write a perf map or a jitdump"},
     [SPC_RUNTIME_JAVA] = {"+DumpPerfMapAtExit",
                           "run java with -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or "
                           "`jcmd PID Compiler.perfmap` while it is running"},
-    [SPC_RUNTIME_NODE] = {"--perf-basic-prof", "run node with --perf-basic-prof"},
-    [SPC_RUNTIME_PYTHON] = {"-X perf", "run python with -X perf"},
+    [SPC_RUNTIME_NODE] = {"--perf-basic-prof", "run node with --perf-basic-prof", "--perf-prof"},
+    [SPC_RUNTIME_PYTHON] = {"-X perf", "run python with -X perf", "perf_jit"},
     [SPC_RUNTIME_DOTNET] = {"DOTNET_PerfMapEnabled=", "run it with DOTNET_PerfMapEnabled=1"},
 };
 
 bool spc_runtime_was_told_to_write_map(const spc_recording_def *recording, spc_runtime runtime)
 {
     return maps[runtime].flag && strstr(recording->command, maps[runtime].flag);
+}
+
+bool spc_runtime_was_told_to_write_dump(const spc_recording_def *recording, spc_runtime runtime)
+{
+    return maps[runtime].dump_flag && strstr(recording->command, maps[runtime].dump_flag);
 }
 
 const char *spc_runtime_map_advice(spc_runtime runtime)

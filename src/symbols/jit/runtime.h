@@ -21,10 +21,11 @@ spc_runtime spc_runtime_of_process(const spc_model *model, const spc_process_def
 /* The runtime that all the recording's libraries of runtimes belong to, or SPC_RUNTIME_UNKNOWN. */
 spc_runtime spc_runtime_of_libraries(const spc_model *model);
 
-/* Whether the recorded command shows that the runtime was told to write a perf map. */
+/* Whether the recorded command shows that the runtime was told to write each of these. */
 bool spc_runtime_was_told_to_write_map(const spc_recording_def *recording, spc_runtime runtime);
+bool spc_runtime_was_told_to_write_dump(const spc_recording_def *recording, spc_runtime runtime);
 
-/* Says how to tell it so. */
+/* Says how to make it write a perf map. */
 const char *spc_runtime_map_advice(spc_runtime runtime);
 
 #endif
