@@ -4,6 +4,7 @@ libinternal_la_SOURCES += \
 	src/analysis/census.c \
 	src/analysis/census.h \
 	src/analysis/comparison.c \
+	src/analysis/census_stacks.c \
 	src/analysis/comparison.h \
 	src/analysis/comparison_explain.c \
 	src/analysis/comparison_match.c \
@@ -13,6 +14,13 @@ libinternal_la_SOURCES += \
 	src/analysis/comparison_verdict.c \
 	src/analysis/diagnose.c \
 	src/analysis/diagnose.h \
+	src/analysis/diagnose_files.c \
+	src/analysis/diagnose_makers.c \
+	src/analysis/diagnose_makers.h \
+	src/analysis/diagnose_names.c \
+	src/analysis/diagnose_parts.h \
+	src/analysis/diagnose_recording.c \
+	src/analysis/diagnose_stacks.c \
 	src/analysis/identity.c \
 	src/analysis/identity.h \
 	src/analysis/script_names.c \

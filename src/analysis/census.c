@@ -1,162 +1,168 @@
-/*
- * A depth-first walk keeps a running total of samples. What the total gains between entering a
- * node and leaving it is the samples whose stack runs through that node, so no stack is ever
- * followed to its root.
- */
+/* The census's pass over the timeline: one event's samples, and the cause of each cut. */
 #include "analysis/census.h"
 
-#include <string.h>
+#include "spool/paths.h"
 
-struct links {
-    uint32_t first_child;
-    uint32_t next_sibling;
-};
-
-struct walk {
+struct pass {
     const spc_view *view;
     spc_census *census;
-    const uint64_t *node_samples;
-    struct links *links;
-    uint32_t *module_depths; /* These count frames on the path to the current node. */
-    uint32_t depth, named_depth, user_depth;
-    uint64_t samples;
+    uint32_t *outermost;    /* For each node, its outermost node that is no marker, or SPC_NONE. */
+    uint64_t *node_samples; /* NULL when the view has them. */
 };
 
-static bool is_truncated_root(const spc_view *view, uint32_t node)
-{
-    const spc_frame_def *frame = &view->model->frames.items[view->nodes[node].frame];
-    return frame->is_marker && frame->offset == SPC_MARKER_TRUNCATED;
-}
+struct cut {
+    uint32_t module;
+    uint32_t cause;
+};
 
-/* Puts a node's frame on the path, with a step of 1, or takes it off, with -1. */
-static inline void cross(struct walk *walk, uint32_t node, int step)
-{
-    const spc_view *view = walk->view;
-    const spc_node *at = &view->nodes[node];
-    const spc_frame_def *frame = &view->model->frames.items[at->frame];
-    if (frame->is_marker)
-        return;
-    walk->depth += step;
-    if (view->frames[at->frame].origin != SPC_ORIGIN_NONE)
-        walk->named_depth += step;
-    if (frame->module == SPC_NONE)
-        return;
-    if (frame->mode == SPC_MODE_USER)
-        walk->user_depth += step;
+struct chunk {
+    SPC_VEC(uint32_t) stacks;
+    SPC_VEC(struct cut) cuts;
+    uint64_t unwind_counts[SPC_UNWIND_COUNT];
+};
 
-    /* Only a module's outermost frame counts, and only that can follow "[truncated]". */
-    uint32_t *module_depth = &walk->module_depths[frame->module];
-    *module_depth += step;
-    if (*module_depth != (step > 0))
-        return;
-    spc_module_census *module = &walk->census->modules[frame->module];
-    uint64_t change = step > 0 ? -walk->samples : walk->samples;
-    module->samples += change;
-    if (at->parent != SPC_NONE && is_truncated_root(view, at->parent))
-        module->cut += change;
-}
-
-static bool is_unmapped(const spc_view *view, uint32_t node)
+static void find_outermost(const spc_view *view, uint32_t *outermost)
 {
-    const spc_frame_def *frame = &view->model->frames.items[view->nodes[node].frame];
-    return !frame->is_marker && frame->mode == SPC_MODE_USER && frame->module == SPC_NONE;
-}
-
-static void enter(struct walk *walk, uint32_t node)
-{
-    cross(walk, node, 1);
-    uint64_t samples = walk->node_samples[node];
-    walk->samples += samples;
-    walk->census->stackless += walk->depth ? 0 : samples;
-    walk->census->frames += samples * walk->depth;
-    walk->census->named_frames += samples * walk->named_depth;
-    walk->census->user_samples += walk->user_depth > 0 ? samples : 0;
-    walk->census->callerless += walk->user_depth == 1 ? samples : 0;
-    walk->census->unmapped += samples && is_unmapped(walk->view, node) ? samples : 0;
-}
-
-/* Leaves a node and each ancestor that it ends. Returns the next node to enter, or SPC_NONE. */
-static uint32_t leave(struct walk *walk, uint32_t node)
-{
-    for (; node != SPC_NONE; node = walk->view->nodes[node].parent) {
-        cross(walk, node, -1);
-        if (walk->links[node].next_sibling != SPC_NONE)
-            return walk->links[node].next_sibling;
+    for (uint32_t i = 0; i < view->node_count; i++) {
+        const spc_node *node = &view->nodes[i];
+        outermost[i] = node->parent == SPC_NONE ? SPC_NONE : outermost[node->parent];
+        if (outermost[i] == SPC_NONE && !view->model->frames.items[node->frame].is_marker)
+            outermost[i] = i;
     }
-    return SPC_NONE;
 }
 
-/* Links the nodes that lead to a sample, and returns the first root. */
-static uint32_t link_nodes(const struct walk *walk)
+/* Without debug symbols these functions have no names, so any unnamed caller passes. */
+static bool starts_a_thread(const spc_view *view, uint32_t frame)
 {
-    const spc_view *view = walk->view;
-    struct links *links = walk->links;
-    uint32_t first_root = SPC_NONE;
-    memset(links, 0xff, view->node_count * sizeof *links);
-    for (size_t node = view->node_count; node-- > 0;) {
-        if (!walk->node_samples[node] && links[node].first_child == SPC_NONE)
+    const spc_frame_def *def = &view->model->frames.items[frame];
+    if (def->module == SPC_NONE || !def->is_return_address ||
+        !spc_path_is_c_library(view->model->modules.items[def->module].path))
+        return false;
+    const char *name = view->model->strings.items[spc_view_symbol(view, frame)->name];
+    return !*name || strstr(name, "libc_start") || strcmp(name, "start_thread") == 0 ||
+           strcmp(name, "start") == 0 || strstr(name, "clone");
+}
+
+static uint32_t cause_of_full_chain(const spc_model *model, const spc_entry *entry)
+{
+    if (entry->kind == SPC_ENTRY_GAP && *model->sources.items[entry->source].perf_name)
+        return SPC_CUT_OFF_CPU_BUFFER_FULL;
+    return model->events.items[entry->event].stack_method == SPC_STACKS_LBR ? SPC_CUT_LBR_FULL
+                                                                            : SPC_UNWIND_TOO_DEEP;
+}
+
+static struct cut describe_cut(const struct pass *pass, const spc_entry *entry)
+{
+    const spc_view *view = pass->view;
+    const uint32_t end = pass->outermost[entry->stack];
+    struct cut cut = {SPC_NONE, entry->unwind};
+    if (end != SPC_NONE)
+        cut.module = view->model->frames.items[view->nodes[end].frame].module;
+    if (cut.cause == SPC_UNWIND_STACK_COPY_TOO_SMALL && (entry->flags & SPC_ENTRY_COPY_HAD_ROOM))
+        cut.cause = SPC_CUT_COPY_HAD_ROOM;
+    else if (cut.cause == SPC_UNWIND_TOO_DEEP)
+        cut.cause = cause_of_full_chain(view->model, entry);
+    else if (cut.cause == SPC_UNWIND_BROKEN_CHAIN && end != SPC_NONE &&
+             starts_a_thread(view, view->nodes[end].frame))
+        cut.cause = SPC_CUT_AT_THREAD_START;
+    return cut;
+}
+
+static bool is_counted(const struct pass *pass, const spc_entry *entry)
+{
+    if (pass->census->event != SPC_NONE)
+        return spc_entry_has_stack(entry) && entry->event == pass->census->event;
+    return entry->kind == (pass->view->has_samples ? SPC_ENTRY_SAMPLE : SPC_ENTRY_GAP);
+}
+
+static spc_error *read_chunk(void *context, void *state, spc_scan *scan, size_t index,
+                             unsigned worker)
+{
+    (void)index;
+    (void)worker;
+    const struct pass *pass = context;
+    struct chunk *chunk = state;
+    chunk->stacks.count = chunk->cuts.count = 0;
+    memset(chunk->unwind_counts, 0, sizeof chunk->unwind_counts);
+    for (;;) {
+        const spc_entry *entry;
+        SPC_TRY(spc_view_next(pass->view, scan, &entry));
+        if (!entry)
+            return NULL;
+        if (!is_counted(pass, entry))
             continue;
-        uint32_t parent = view->nodes[node].parent;
-        uint32_t *first = parent == SPC_NONE ? &first_root : &links[parent].first_child;
-        links[node].next_sibling = *first;
-        *first = (uint32_t)node;
+        chunk->unwind_counts[entry->unwind]++;
+        if (pass->node_samples)
+            SPC_TRY(SPC_VEC_PUSH(&chunk->stacks, entry->stack));
+        if (entry->unwind > SPC_UNWIND_UNVERIFIED)
+            SPC_TRY(SPC_VEC_PUSH(&chunk->cuts, describe_cut(pass, entry)));
     }
-    return first_root;
 }
 
-static spc_error *walk_stacks(const spc_view *view, const uint64_t *node_samples, spc_arena *arena,
-                              spc_census *out)
+static spc_error *add_chunk(void *context, void *state)
 {
-    size_t module_count = view->model->modules.count;
-    out->modules = spc_arena_alloc(arena, module_count, sizeof *out->modules);
-    struct walk walk = {view, out, node_samples};
-    walk.module_depths = spc_arena_alloc(arena, module_count, sizeof *walk.module_depths);
-    if (!out->modules || !walk.module_depths)
-        return spc_no_memory();
-    walk.links = reallocarray(NULL, view->node_count + 1, sizeof *walk.links);
-    if (!walk.links)
-        return spc_no_memory();
-    for (uint32_t node = link_nodes(&walk); node != SPC_NONE;) {
-        enter(&walk, node);
-        uint32_t child = walk.links[node].first_child;
-        node = child != SPC_NONE ? child : leave(&walk, node);
+    const struct pass *pass = context;
+    const struct chunk *chunk = state;
+    for (size_t i = 0; i < SPC_UNWIND_COUNT; i++)
+        pass->census->unwind_counts[i] += chunk->unwind_counts[i];
+    SPC_VEC_EACH (stack, &chunk->stacks)
+        pass->node_samples[*stack]++;
+    SPC_VEC_EACH (cut, &chunk->cuts) {
+        pass->census->cuts[cut->cause]++;
+        if (cut->module != SPC_NONE)
+            pass->census->modules[cut->module].cuts[cut->cause]++;
     }
-    free(walk.links);
-    out->samples = walk.samples;
     return NULL;
 }
 
-static spc_error *count_event(const spc_view *view, spc_scan *scan, uint64_t *node_samples,
-                              spc_census *census)
+static void free_chunk(void *state)
 {
-    for (;;) {
-        const spc_entry *entry;
-        SPC_TRY(spc_view_next(view, scan, &entry));
-        if (!entry)
-            return NULL;
-        if (!spc_entry_has_stack(entry) || entry->event != census->event)
-            continue;
-        node_samples[entry->stack]++;
-        census->unwind_counts[entry->unwind]++;
-        census->copies_that_had_room += !!(entry->flags & SPC_ENTRY_COPY_HAD_ROOM);
-    }
+    struct chunk *chunk = state;
+    SPC_VEC_FREE(&chunk->stacks);
+    SPC_VEC_FREE(&chunk->cuts);
+}
+
+static spc_error *read_timeline(struct pass *pass)
+{
+    pass->outermost = reallocarray(NULL, pass->view->node_count + 1, sizeof *pass->outermost);
+    if (!pass->outermost)
+        return spc_no_memory();
+    find_outermost(pass->view, pass->outermost);
+    spc_error *error =
+        spc_view_walk_chunks(pass->view, &(spc_chunk_walk){"selecting", pass, sizeof(struct chunk),
+                                                           free_chunk, read_chunk, add_chunk});
+    free(pass->outermost);
+    return error;
+}
+
+/* Every recording has a few, and no warning is given of under a thousandth. */
+static bool has_cuts_worth_a_pass(const spc_view *view)
+{
+    uint64_t all = 0;
+    for (size_t i = 0; i < SPC_UNWIND_COUNT; i++)
+        all += view->unwind_counts[i];
+    uint64_t cut =
+        all - view->unwind_counts[SPC_UNWIND_COMPLETE] - view->unwind_counts[SPC_UNWIND_UNVERIFIED];
+    return cut > all / 1000;
 }
 
 spc_error *spc_census_take(const spc_view *view, uint32_t event, spc_arena *arena, spc_census *out)
 {
     *out = (spc_census){.event = event};
+    out->modules = spc_arena_alloc(arena, view->model->modules.count, sizeof *out->modules);
+    if (!out->modules)
+        return spc_no_memory();
+    struct pass pass = {view, out};
     if (event == SPC_NONE) {
+        if (has_cuts_worth_a_pass(view))
+            SPC_TRY(read_timeline(&pass));
         memcpy(out->unwind_counts, view->unwind_counts, sizeof out->unwind_counts);
-        out->copies_that_had_room = view->copies_that_had_room;
-        return walk_stacks(view, view->node_samples, arena, out);
+        return spc_census_count_stacks(view, view->node_samples, out);
     }
-    spc_scan *scan;
-    SPC_TRY(spc_scan_create(view->reader, view->options, "selecting", &scan));
-    uint64_t *node_samples = calloc(view->node_count + 1, sizeof *node_samples);
-    spc_error *error = node_samples ? count_event(view, scan, node_samples, out) : spc_no_memory();
+    pass.node_samples = calloc(view->node_count + 1, sizeof *pass.node_samples);
+    spc_error *error = pass.node_samples ? read_timeline(&pass) : spc_no_memory();
     if (!error)
-        error = walk_stacks(view, node_samples, arena, out);
-    free(node_samples);
-    spc_scan_destroy(scan);
+        error = spc_census_count_stacks(view, pass.node_samples, out);
+    free(pass.node_samples);
     return error;
 }

@@ -43,6 +43,7 @@
 /* All zeros is an empty list. A warning does not move when more are added. */
 typedef struct spc_warnings {
     SPC_VEC(const spc_warning *) list;
+    size_t lasting_count; /* Set by spc_diagnose(): the first so many may be shown in outputs. */
     spc_arena arena;
 } spc_warnings;
 

@@ -7,6 +7,8 @@ libinternal_la_SOURCES += \
 	src/import/import.h \
 	src/import/machine/jit.c \
 	src/import/machine/jit.h \
+	src/import/machine/jit_tables.c \
+	src/import/machine/jit_tables.h \
 	src/import/machine/mappings.c \
 	src/import/machine/mappings.h \
 	src/import/machine/moved_code.c \

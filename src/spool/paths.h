@@ -25,6 +25,15 @@ static inline const char *spc_path_file_name(const char *path)
                                                                  : path);
 }
 
+static inline bool spc_path_is_c_library(const char *path)
+{
+    static const char *const prefixes[] = {"libc.", "libc-", "libpthread", "ld-musl-"};
+    for (size_t i = 0; i < SPC_COUNT(prefixes); i++)
+        if (spc_starts_with(spc_base_name(path), prefixes[i]))
+            return true;
+    return false;
+}
+
 /* A memfd counts too, unless a build id shows that it holds an ELF file. */
 static inline bool spc_path_is_anonymous(const char *path, bool has_build_id)
 {

@@ -20,6 +20,10 @@ struct scene {
     spc_event_def event;
     spc_view_event totals;
     spc_module modules[MODULES];
+    spc_module_def definitions[MODULES];
+    spc_module_census counts[MODULES]; /* Only their cuts. */
+    spc_symbol_def symbols[FRAMES];
+    bool node_is_used[NODES];
     spc_module_status statuses[MODULES];
     spc_frame_def frames[FRAMES];
     spc_view_frame shown[FRAMES];
@@ -37,18 +41,26 @@ static void set_scene(spc_stack_method method)
                  .end_time = 1000000000,
                  .events = &scene.totals,
                  .frames = scene.shown,
+                 .lines = {.count = FRAMES},
+                 .node_is_used = scene.node_is_used,
                  .nodes = scene.nodes,
                  .node_samples = scene.node_samples},
-        .model = {.events = {&scene.event, 1},
-                  .modules = {.count = MODULES},
+        .model = {.recording = spc_blank_recording(),
+                  .symbol_level = SPC_SYMBOLS_FULL,
+                  .events = {&scene.event, 1},
+                  .modules = {scene.definitions, MODULES},
+                  .symbols = {scene.symbols, FRAMES},
                   .module_statuses = {scene.statuses, MODULES},
                   .frames = {scene.frames, FRAMES}},
         .options = {.symbols = SPC_SYMBOLS_FULL},
         .event = {.stack_method = method, .stack_copy_size = 8192},
     };
+    for (uint32_t i = 0; i < FRAMES; i++)
+        scene.shown[i] = (spc_view_frame){i, 1};
     for (uint32_t i = 0; i < MODULES; i++) {
-        scene.modules[i].path = &"abcdefghijkl"[MODULES - 1 - i];
-        scene.statuses[i] = (spc_module_status){.warning_code = "", .cause = "why", .advice = "do"};
+        scene.definitions[i].path = scene.modules[i].path = &"abcdefghijkl"[MODULES - 1 - i];
+        scene.statuses[i] =
+            (spc_module_status){.file = "", .warning_code = "", .cause = "why", .advice = "do"};
         scene.frames[i] = (spc_frame_def){.module = i, .mode = SPC_MODE_USER};
         scene.shown[i].origin = i % 2 ? SPC_ORIGIN_NONE : SPC_ORIGIN_DWARF;
     }
@@ -60,23 +72,35 @@ static uint32_t add_node(uint32_t parent, uint32_t frame, uint64_t samples)
 {
     scene.nodes[scene.view.node_count] = (spc_node){parent, frame};
     scene.node_samples[scene.view.node_count] = samples;
+    scene.node_is_used[scene.view.node_count] = true;
     scene.totals.samples += samples;
     return (uint32_t)scene.view.node_count++;
 }
 
-static void add_samples(uint64_t count, spc_unwind outcome, uint32_t root, uint32_t leaf)
+static void add_samples(uint64_t count, uint32_t outcome, uint32_t root, uint32_t leaf)
 {
     add_node(add_node(SPC_NONE, root, 0), leaf, count);
-    scene.view.unwind_counts[outcome] += count;
+    if (outcome > SPC_UNWIND_UNVERIFIED)
+        scene.counts[leaf].cuts[outcome] += count;
+}
+
+static void take_census(spc_census *census, spc_module_census modules[MODULES])
+{
+    *census = (spc_census){.event = SPC_NONE, .modules = modules};
+    memcpy(modules, scene.counts, sizeof scene.counts);
+    for (size_t i = 0; i < MODULES; i++)
+        for (size_t cause = 0; cause < SPC_CUT_COUNT; cause++)
+            census->cuts[cause] += modules[i].cuts[cause];
+    REQUIRE_OK(spc_census_count_stacks(&scene.view, scene.node_samples, census));
 }
 
 /* Checks the number of warnings, and the start of the last. */
 static void expect_warnings(size_t count, const char *code, const char *start)
 {
-    spc_arena arena = {0};
     spc_census census;
+    spc_module_census modules[MODULES];
     spc_warnings warnings = {0};
-    REQUIRE_OK(spc_census_take(&scene.view, SPC_NONE, &arena, &census));
+    take_census(&census, modules);
     REQUIRE_OK(
         spc_diagnose(&scene.view, &census, scene.modules, &(spc_input_origin){0}, &warnings));
     CU_ASSERT_EQUAL(warnings.list.count, count);
@@ -86,15 +110,14 @@ static void expect_warnings(size_t count, const char *code, const char *start)
         CU_ASSERT_NSTRING_EQUAL(last->message, start, strlen(start));
     }
     spc_warnings_free(&warnings);
-    spc_arena_free(&arena);
 }
 
 static void count_stack_by_hand(uint32_t leaf, spc_census *census)
 {
     uint64_t samples = scene.node_samples[leaf];
-    uint32_t seen = 0, in_modules = 0;
+    uint32_t seen = 0, in_modules = 0, last = 0;
     for (uint32_t node = leaf; node != SPC_NONE; node = scene.nodes[node].parent) {
-        uint32_t frame = scene.nodes[node].frame, parent = scene.nodes[node].parent;
+        uint32_t frame = scene.nodes[node].frame;
         census->frames += frame == TRUNCATED ? 0 : samples;
         if (frame >= MODULES)
             continue;
@@ -102,9 +125,11 @@ static void count_stack_by_hand(uint32_t leaf, spc_census *census)
         census->named_frames += frame % 2 ? 0 : samples;
         census->modules[frame].samples += seen & 1U << frame ? 0 : samples;
         seen |= 1U << frame;
-        if (parent != SPC_NONE && scene.nodes[parent].frame == TRUNCATED)
-            census->modules[frame].cut += samples;
+        census->modules[frame].unnamed_frames += frame % 2 ? samples : 0;
+        census->modules[frame].unnamed_leaves += frame % 2 && node == leaf ? samples : 0;
+        last = frame;
     }
+    census->modules[last].callerless += in_modules == 1 ? samples : 0;
     census->user_samples += in_modules ? samples : 0;
     census->callerless += in_modules == 1 ? samples : 0;
 }
@@ -121,15 +146,14 @@ UNIT_TEST(census_agrees_with_following_every_stack)
         uint32_t frame = i % 200 == 0 ? TRUNCATED : (uint32_t)(random >> 8) % (JUNK + 1);
         count_stack_by_hand(add_node(parent, frame, random % 3 * 7), &expected);
     }
-    spc_arena arena = {0};
-    REQUIRE_OK(spc_census_take(&scene.view, SPC_NONE, &arena, &census));
+    spc_module_census counted[MODULES];
+    take_census(&census, counted);
     CU_ASSERT(expected.callerless > 0);
     CU_ASSERT_EQUAL(census.frames, expected.frames);
     CU_ASSERT_EQUAL(census.named_frames, expected.named_frames);
     CU_ASSERT_EQUAL(census.user_samples, expected.user_samples);
     CU_ASSERT_EQUAL(census.callerless, expected.callerless);
     CU_ASSERT(memcmp(census.modules, modules, sizeof modules) == 0);
-    spc_arena_free(&arena);
 }
 
 UNIT_TEST(a_few_cut_stacks_are_healthy)
@@ -149,9 +173,15 @@ UNIT_TEST(a_small_stack_copy_gets_the_size_to_use)
     set_scene(SPC_STACKS_DWARF);
     add_samples(69, SPC_UNWIND_COMPLETE, 0, 1);
     add_samples(31, SPC_UNWIND_STACK_COPY_TOO_SMALL, TRUNCATED, 1);
-    expect_warnings(
-        1, "stack-copy-too-small",
-        "31% of stacks were cut by the 8 kB stack copy; record with --call-graph dwarf,32768");
+    expect_warnings(1, "stack-copy-too-small",
+                    "31% of stacks were cut by the 8 kB stack copy; convert the recording with "
+                    "--stitch, or record with --call-graph dwarf,32768 -m 8M");
+    scene.view.stitched_stacks = 1;
+    scene.model.recording.needed_copy_size = 12288;
+    scene.model.recording.command = "perf record -m 32M ./app";
+    expect_warnings(1, "stack-copy-too-small",
+                    "31% of stacks were cut by the 8 kB stack copy; record with --call-graph "
+                    "dwarf,20480 -m 32M");
     scene.event.stack_copy_size = 20000;
     expect_warnings(1, "stack-copy-too-small",
                     "31% of stacks were cut by the 20000 byte stack copy; record with --call-graph "
@@ -159,9 +189,19 @@ UNIT_TEST(a_small_stack_copy_gets_the_size_to_use)
     scene.event.stack_copy_size = 65528;
     expect_warnings(1, "stack-copy-too-small",
                     "31% of stacks were cut by the 64 kB stack copy, the largest there is;");
-    scene.view.copies_that_had_room = 31;
+}
+
+UNIT_TEST(no_larger_copy_is_advised_where_it_cannot_help)
+{
+    set_scene(SPC_STACKS_DWARF);
+    add_samples(31, SPC_CUT_COPY_HAD_ROOM, TRUNCATED, 1);
     expect_warnings(1, "truncated-stacks",
-                    "31% of stacks were cut short (chiefly at kl) where the copied");
+                    "100% of stacks were cut short (chiefly at kl) where the copied");
+    set_scene(SPC_STACKS_DWARF);
+    scene.definitions[1].path = "/lib/ld-musl-x86_64.so.1";
+    add_samples(31, SPC_UNWIND_STACK_COPY_TOO_SMALL, TRUNCATED, 1);
+    expect_warnings(1, "truncated-stacks",
+                    "100% of stacks were cut short in code without unwind tables; musl has none");
 }
 
 UNIT_TEST(a_missing_binary_accounts_for_the_stacks_it_cut)
