@@ -31,7 +31,9 @@ e2e_tests = \
 	tests/e2e/test_machines.py \
 	tests/e2e/test_manual.py \
 	tests/e2e/test_merge.py \
+	tests/e2e/test_moved_code.py \
 	tests/e2e/test_open.py \
+	tests/e2e/test_other_roots.py \
 	tests/e2e/test_output_files.py \
 	tests/e2e/test_page.py \
 	tests/e2e/test_pipeline.py \

@@ -3,8 +3,8 @@ libinternal_la_SOURCES += \
 	src/analysis/call_tree.h \
 	src/analysis/census.c \
 	src/analysis/census.h \
-	src/analysis/comparison.c \
 	src/analysis/census_stacks.c \
+	src/analysis/comparison.c \
 	src/analysis/comparison.h \
 	src/analysis/comparison_explain.c \
 	src/analysis/comparison_match.c \

@@ -27,7 +27,7 @@ typedef struct spc_census {
     uint64_t samples;
     uint64_t unwind_counts[SPC_UNWIND_COUNT];
     uint64_t cuts[SPC_CUT_COUNT]; /* All 0, as are the modules', if there are next to none. */
-    uint64_t stackless; /* Samples with nothing but markers. */
+    uint64_t stackless;           /* Samples with nothing but markers. */
     uint64_t frames;
     uint64_t named_frames;
     uint64_t user_samples;      /* Those with a user frame in some module. */

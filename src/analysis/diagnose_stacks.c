@@ -135,7 +135,7 @@ spc_error *spc_check_frame_pointers(const spc_diagnosis *diagnosis)
 
 static const char *offer_stitching(const spc_diagnosis *diagnosis)
 {
-    const bool was_stitched = diagnosis->view->stitched_stacks > 0;
+    const bool was_stitched = diagnosis->view->model->recording.flags & SPC_RECORDING_STITCHED;
     return was_stitched ? "" : "convert the recording with --stitch, or ";
 }
 

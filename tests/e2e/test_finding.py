@@ -1,22 +1,51 @@
 """Which file is taken for a recorded binary, and what is said when there is none."""
+import contextlib
+import functools
+import mmap
 import os
 import platform
 import re
 import resource
 import shutil
+import socket
+import struct
+import subprocess
 import time
+import unittest
+from pathlib import Path
 
 from harness import need
 from naming import CHAIN, UNWIND, NamingCase
-from synth import MS, USER, Recording
+from synth import IN_USER, MS, USER, Recording, padded
 from viewers import Pprof
 
 A_FILE_TIME_STEP = 0.05
 
 
+@functools.cache
+def ids_at_the_end():
+    """The options under which mappings have inodes. Newer perf gives them build ids instead."""
+    usage = subprocess.run([need("perf"), "record", "-h"], capture_output=True, text=True)
+    return ("--no-buildid-mmap",) if "buildid-mmap" in usage.stdout + usage.stderr else ()
+
+
+def without_ids():
+    return (*ids_at_the_end(), "-B", "-N")
+
+
+def need_inode_proof(path):
+    """On overlayfs and btrfs, stat() gives another device than the kernel records."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ):
+        line = next(line for line in Path("/proc/self/maps").read_text().splitlines()
+                    if line.endswith(str(path)))
+    device, kind = path.stat().st_dev, subprocess.check_output(["stat", "-fc%T", path], text=True)
+    if line.split()[3] != f"{os.major(device):02x}:{os.minor(device):02x}" or "overlay" in kind:
+        raise unittest.SkipTest("this file system's inodes cannot be compared with recorded ones")
+
+
 class ByBuildId(NamingCase):
     def test_a_rebuilt_binary_is_found_in_the_cache(self):
-        recording = self.profile(self.build())
+        recording = self.profile(*ids_at_the_end(), self.build())
         self.build("-Dleaf=other")
         self.assert_full_detail(recording)
         self.assertEqual(self.binary("/spin", recording)["match"], "build_id")
@@ -35,11 +64,9 @@ class ByBuildId(NamingCase):
         """perf reads build ids as it ends, so it lists the second program's for both."""
         shutil.copy(self.build(), self.dir / "first")
         self.build("-Dleaf=other", name="second")
-        recording = self.profile("-B", "-N", "./spin")
-        if self.binary("/spin", recording)["match"] != "inode":
-            self.skipTest("files here are not matched by inode")
+        need_inode_proof(self.dir / "spin")
         script = "cp first new; mv new spin; ./spin; cp second new; mv new spin; "
-        return self.profile("sh", "-c", script + then)
+        return self.profile(*ids_at_the_end(), "sh", "-c", script + then)
 
     def test_the_id_of_a_replacement_is_not_taken_for_the_mapped_files(self):
         recording = self.record_replacing("true")
@@ -73,6 +100,21 @@ class ByBuildId(NamingCase):
                                  "cp copies/spin .; exec 3<spin; rm spin; exec /proc/self/fd/3")
         self.assertIn(b"spin (deleted)", recording.read_bytes())
         self.assert_full_detail(recording, "--debug-dir", "copies")
+
+    def test_a_short_id_that_old_perf_padded(self):
+        program = self.build("-Wl,--build-id=0x0123456789abcdef")
+        placed = self.dir / "debug" / ".build-id" / "01" / "23456789abcdef.debug"
+        recording = Recording()
+        recording.mmap(10, 0x10000, 0x10000, "/gone/spin")
+        recording.features[2] = recording.encode(
+            67, struct.pack("<i24s", -1, bytes.fromhex("0123456789abcdef")) + padded("/gone/spin"),
+            IN_USER)
+        recording.sample(10, MS, [USER, 0x10010])
+        placed.parent.mkdir(parents=True)
+        program.rename(placed)
+        entry = self.binary("/spin", recording.write(self.dir / "perf.data"), "--debug-dir", "debug")
+        self.assertEqual((entry["match"], entry["file"]),
+                         ("build_id", str(placed.relative_to(self.dir))))
 
     def test_a_cut_binary_or_a_fifo(self):
         program = self.build()
@@ -117,7 +159,8 @@ class Moved(NamingCase):
         self.assert_mostly(self.folded(self.record_and_move(self.dir, "-N")), *CHAIN)
 
     def test_perf_archive(self):
-        recording = self.record_and_move(self.dir / "nowhere")
+        recording = self.record_and_move(self.dir / "nowhere", *ids_at_the_end())
+        need("bzip2")
         if self.run_program("perf", "archive", recording, status=None).returncode:
             self.skipTest("`perf archive` does not work here")
         shutil.rmtree(self.dir / ".debug")
@@ -127,16 +170,15 @@ class Moved(NamingCase):
             self.assert_mostly(self.folded(recording, option, "unpacked"), *CHAIN)
 
     def test_a_copy_without_a_build_id_is_unverified(self):
-        recording = self.record_and_move(self.dir / f"root{self.dir}/bin", "-B")
+        recording = self.record_and_move(self.dir / f"root{self.dir}/bin", *without_ids())
         self.assertEqual(self.binary("/spin", recording, "--symfs", "root")["match"], "unverified")
 
 
 class WithoutBuildIds(NamingCase):
     def record_by_inode(self):
-        recording = self.profile("-B", "-N", self.build())
-        entry = self.binary("/spin", recording)
-        if entry["match"] != "inode":
-            self.skipTest(f"files here are matched as {entry['match']}, not by inode")
+        need_inode_proof(self.build())
+        recording = self.profile(*without_ids(), self.dir / "spin")
+        self.assertEqual(self.binary("/spin", recording)["match"], "inode")
         return recording
 
     def test_by_inode(self):
@@ -208,7 +250,7 @@ class WithoutProof(NamingCase):
 class Batches(NamingCase):
     def test_inputs_that_share_a_path_keep_their_own_binaries(self):
         for name in "one", "two":
-            self.profile(self.build(f"-Dleaf={name}"), name=f"{name}.data")
+            self.profile(*ids_at_the_end(), self.build(f"-Dleaf={name}"), name=f"{name}.data")
         self.spconvert("one.data", "two.data", "-f", "folded", "-d", "out")
         for name in "one", "two":
             alone = self.spconvert(f"{name}.data", "-f", "folded", "-o", "-").out
@@ -252,6 +294,19 @@ class Debuginfod(NamingCase):
         (self.dir / "site" / "buildid").mkdir(parents=True)
         self.served.rename(self.dir / "site" / "buildid" / self.identity)
         self.check(f"file://{self.dir}/site")
+
+    def test_a_server_that_never_answers_is_asked_once(self):
+        with socket.create_server(("127.0.0.1", 0), backlog=64) as server:
+            self.env.update(DEBUGINFOD_URLS=f"http://127.0.0.1:{server.getsockname()[1]}",
+                            DEBUGINFOD_TIMEOUT="1")
+            errors = self.spconvert(self.recording, "--debuginfod", "-j1", "--info").err
+            server.setblocking(False)
+            connections = 0
+            with contextlib.suppress(BlockingIOError):
+                while True:
+                    server.accept()[0].close()
+                    connections += 1
+        self.assertEqual((connections, errors.count("debuginfod-unreachable")), (1, 1), errors)
 
     def test_no_server_is_named(self):
         self.assertIn("DEBUGINFOD_URLS", self.spconvert(self.recording, "--debuginfod").err)

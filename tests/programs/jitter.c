@@ -4,6 +4,8 @@
  * jitter fork        the same, in a child that writes no map of its own.
  * jitter dump        runs "first", then "second" at the same address, then that again after a
  *                    move, all described in a jitdump.
+ *
+ * With a second argument it then prints a line, and stays alive for five minutes.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
@@ -118,5 +120,8 @@ static int with_dump(void)
 
 int main(int argc, char **argv)
 {
-    return argc < 2 || strcmp(argv[1], "dump") == 0 ? with_dump() : with_map(argv[1]);
+    int status = argc < 2 || strcmp(argv[1], "dump") == 0 ? with_dump() : with_map(argv[1]);
+    if (argc > 2 && puts("done") >= 0 && fflush(stdout) == 0)
+        sleep(300);
+    return status;
 }

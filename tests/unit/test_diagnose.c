@@ -176,7 +176,7 @@ UNIT_TEST(a_small_stack_copy_gets_the_size_to_use)
     expect_warnings(1, "stack-copy-too-small",
                     "31% of stacks were cut by the 8 kB stack copy; convert the recording with "
                     "--stitch, or record with --call-graph dwarf,32768 -m 8M");
-    scene.view.stitched_stacks = 1;
+    scene.model.recording.flags = SPC_RECORDING_STITCHED;
     scene.model.recording.needed_copy_size = 12288;
     scene.model.recording.command = "perf record -m 32M ./app";
     expect_warnings(1, "stack-copy-too-small",

@@ -1,0 +1,43 @@
+"""Code that runs from anonymous memory, though it is a binary's."""
+from naming import CHAIN, UNWIND, NamingCase
+from synth import MS, USER, Recording
+
+
+class Moved(NamingCase):
+    def test_code_copied_over_itself_keeps_its_names_and_rules(self):
+        program = self.compile("relocator.c", "-O1", "-ldl")
+        for way in "anonymous", "memfd":
+            with self.subTest(way):
+                recording = self.profile(*UNWIND, program, way)
+                self.assert_mostly(self.folded(recording), *CHAIN)
+                report = self.report(recording)
+                self.assertIn("unverified", [binary["match"] for binary in report["binaries"]
+                                             if binary["path"] == str(program)])
+                self.assertNotIn("missing-jit-symbols", str(report["warnings"]))
+
+    def leaf(self, *mappings):
+        """Returns the name of a sample at 0x13010, after mappings of (start, size, path)."""
+        recording = Recording()
+        for start, size, path in mappings:
+            recording.mmap(10, start, size, path, offset=start - 0x10000 if start > 0x10000 else 0)
+        recording.sample(10, MS, [USER, 0x13010])
+        return self.samples(recording)[0].stack[-1]
+
+    def test_the_gap_that_it_leaves_in_a_process_that_perf_attached_to(self):
+        self.assertEqual(self.leaf((0x11000, 0x2000, "/gone/app"), (0x13000, 0x1000, "//anon"),
+                                   (0x14000, 0x1000, "/gone/app")), "app+0x3010")
+
+    def test_a_jit_where_a_library_was_is_not_that_library(self):
+        self.assertNotIn("libold", self.leaf((0x1000, 0x1000, "/gone/app"),
+                                             (0x11000, 0x8000, "/gone/libold.so"),
+                                             (0x13000, 0x1000, "//anon")))
+
+    def test_a_library_loaded_from_a_memfd_is_found_by_its_name(self):
+        (self.dir / "files").mkdir()
+        library = self.compile("relocator.c", "-O1", "-shared", "-fPIC", "-ldl",
+                               name="files/libplugin.so")
+        recording = self.profile("-N", *UNWIND, self.compile("relocator.c", "-ldl"), library)
+        warnings = self.warnings(recording)
+        self.assertRegex(warnings["missing-binary"], "^/memfd:libplugin.so .* --debug-dir")
+        self.assertNotIn("missing-jit-symbols", warnings)
+        self.assert_mostly(self.folded(recording, "--debug-dir", "files"), "outer", "leaf")
