@@ -42,6 +42,7 @@ e2e_tests = \
 	tests/e2e/test_reports.py \
 	tests/e2e/test_samples.py \
 	tests/e2e/test_scheduling.py \
+	tests/e2e/test_shaping.py \
 	tests/e2e/test_simpleperf.py \
 	tests/e2e/test_spool.py \
 	tests/e2e/test_stackpulse.py \
@@ -85,6 +86,7 @@ tests_unit_unit_SOURCES = \
 	tests/unit/test_diagnose.c \
 	tests/unit/test_export.c \
 	tests/unit/test_import.c \
+	tests/unit/test_short_names.c \
 	tests/unit/test_sorter.c \
 	tests/unit/test_symbols.c \
 	tests/unit/test_unwind.c \

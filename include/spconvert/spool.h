@@ -297,7 +297,13 @@ typedef struct spc_function {
      */
     uint64_t self;
     uint64_t total; /**< The weight of the samples that have it in their stack, once or more. */
-    const char *waits_in; /**< For off-CPU time, what it called in its longest wait; or empty. */
+    /**
+     * For off-CPU time, these describe the stack in which it waited the longest: what it called, or
+     * "[preempted]"; and its nearest callers, innermost first, ending with NULL. Either may be
+     * empty.
+     */
+    const char *waits_in;
+    const char *const *wait_callers;
 } spc_function;
 
 /** The functions of one event, by falling self weight. */

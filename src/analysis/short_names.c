@@ -193,9 +193,12 @@ void spc_append_short_name(spc_buffer *out, const char *name, spc_frame_kind kin
 static const char *drop_version(const char *start, const char *end)
 {
     const char *version = skip_back(start, end, HEX_DIGITS);
-    if (end - version != HASH_LENGTH)
+    if (end - version != HASH_LENGTH) {
         version = skip_back(start, end, DIGITS ".");
-    const char *dash = version < end ? find_suffix(start, version, "-") : NULL;
+        if (!memchr(version, '.', (size_t)(end - version)))
+            return end;
+    }
+    const char *dash = find_suffix(start, version, "-");
     return dash ? dash : end;
 }
 

@@ -5,10 +5,12 @@
 struct spc_functions {
     spc_call_tree tree;
     SPC_VEC(spc_function) functions;
+    spc_arena arena;
 };
 
 static spc_error *add_function(spc_functions *ranking, uint32_t index)
 {
+    static const char *const no_callers[] = {NULL};
     const spc_tree_function *function = &ranking->tree.functions.items[index];
     return SPC_VEC_PUSH(&ranking->functions, (spc_function){.name = function->name,
                                                             .module = function->module,
@@ -17,7 +19,25 @@ static spc_error *add_function(spc_functions *ranking, uint32_t index)
                                                             .is_inline = function->is_inline,
                                                             .self = function->self,
                                                             .total = function->total,
-                                                            .waits_in = ""});
+                                                            .waits_in = "",
+                                                            .wait_callers = no_callers});
+}
+
+static spc_error *describe_wait(spc_functions *ranking, const spc_waiter *waiter, spc_function *out)
+{
+    const spc_tree_function *functions = ranking->tree.functions.items;
+    const char **callers =
+        (const char **)spc_arena_alloc(&ranking->arena, SPC_WAIT_CALLERS + 1, sizeof *callers);
+    if (!callers)
+        return spc_no_memory();
+    for (size_t i = 0; i < SPC_WAIT_CALLERS && waiter->callers[i] != SPC_NONE; i++)
+        callers[i] = functions[waiter->callers[i]].name;
+    out->wait_callers = callers;
+    if (waiter->preempted > waiter->weight / 2)
+        out->waits_in = "[preempted]";
+    else if (waiter->call != SPC_NONE)
+        out->waits_in = functions[waiter->call].name;
+    return NULL;
 }
 
 /* A stack's weight moves from its leaf to the function that waited, which then has a row. */
@@ -32,8 +52,8 @@ static spc_error *add_waiters(spc_functions *ranking)
         const spc_waiter *waiter = &waiters.items[i];
         functions[waiter->function].self = waiter->weight;
         error = add_function(ranking, waiter->function);
-        if (!error && waiter->call != SPC_NONE)
-            ranking->functions.items[i].waits_in = functions[waiter->call].name;
+        if (!error)
+            error = describe_wait(ranking, waiter, &ranking->functions.items[i]);
     }
     SPC_VEC_FREE(&waiters);
     return error;
@@ -92,5 +112,6 @@ void spc_functions_destroy(spc_functions *ranking)
         return;
     spc_call_tree_free(&ranking->tree);
     SPC_VEC_FREE(&ranking->functions);
+    spc_arena_free(&ranking->arena);
     free(ranking);
 }

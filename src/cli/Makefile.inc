@@ -25,8 +25,6 @@ cli_sources = \
 	src/cli/files.h \
 	src/cli/gather.c \
 	src/cli/gather.h \
-	src/cli/hottest.c \
-	src/cli/hottest.h \
 	src/cli/index_page.c \
 	src/cli/index_page.h \
 	src/cli/info.c \

@@ -256,7 +256,16 @@ static void put_function(text_buffer *out, const spc_function *function, uint64_
     text_buffer notes = {0};
     put_part(&notes, "", function->module);
     put_part(&notes, "", function->is_inline ? "inlined" : "");
-    put_part(&notes, "waits in ", function->waits_in);
+    if (same_text(function->waits_in, "[preempted]"))
+        put_part(&notes, "", "preempted");
+    else
+        put_part(&notes, "waits in ", function->waits_in);
+    for (const char *const *caller = function->wait_callers; *caller; caller++)
+        put(&notes, "%s%s",
+            caller > function->wait_callers ? " < "
+            : notes.size                    ? ", from "
+                                            : "from ",
+            *caller);
     put_line(out, "  %6s  %6s  %s%s%s%s", share_figure(function->self, whole).text,
              share_figure(function->total, whole).text, function->name, notes.size ? "  (" : "",
              notes.size ? notes.data : "", notes.size ? ")" : "");

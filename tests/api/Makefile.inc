@@ -17,6 +17,7 @@ tests_api_api_SOURCES = \
 	tests/api/tape.h \
 	tests/api/test_calls.c \
 	tests/api/test_threads.c \
+	tests/api/test_views.c \
 	tests/api/test_walk.c \
 	tests/unit/main.c
 

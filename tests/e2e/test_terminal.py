@@ -68,15 +68,17 @@ class Words(CommandCase):
                      "20.0% /nowhere/libgone.so"]:
             self.assertIn(line, lines)
         self.assertRegex(text, r"Machine +\w+, Linux .*, x86_64")
-        self.assertEqual(lines[-4:], ["Hottest functions, by their own cpu-clock",
-                                      "60.0% hot (perf-4242.map)",
-                                      "20.0% cold (perf-4242.map)",
-                                      "20.0% libgone.so+0x10 (libgone.so)"])
+        table = lines[lines.index("Hottest functions, by their own cpu-clock") + 1:]
+        self.assertEqual(table[:4], ["self total name",
+                                     "60.0% 60.0% hot ([jit])",
+                                     "20.0% 20.0% cold ([jit])",
+                                     "20.0% 20.0% libgone.so+0x10 (libgone.so)"])
 
-    def test_info_lists_the_ten_largest(self):
-        self.recording(stacks=[[f"f{i}"] * 2 for i in range(13) for _ in range(i + 1)])
-        hottest = self.spconvert("--info").out.split("Hottest")[1].splitlines()[1:]
-        self.assertEqual([line.split()[1] for line in hottest], [f"f{i}" for i in range(12, 2, -1)])
+    def test_info_lists_the_largest(self):
+        self.recording(stacks=[[f"f{i}"] * 2 for i in range(23) for _ in range(i + 1)])
+        for options, count in ((), 20), (("--top", "3"), 3), (("--top", "0"), 23):
+            rows = self.spconvert("--info", *options).out.split("Hottest")[1].splitlines()[2:]
+            self.assertEqual([row.split()[2] for row in rows], [f"f{22 - i}" for i in range(count)])
 
     def test_info_blames_off_cpu_time_on_the_code_that_waited(self):
         kernel = 0xffffffff81000000
@@ -89,7 +91,7 @@ class Words(CommandCase):
         recording.switch(7, 9 * synth.MS, out=False)
         recording.write(self.dir / "perf.data")
         self.assertRegex(self.spconvert("--info", "--event", "off-cpu").out,
-                         r"off-cpu\n +100%  app\+0x20  \(app\)\n\Z")
+                         r"off-cpu\n.*\n +100% +100%  app\+0x20  \(app, waits in .*\)\n")
 
     def test_bad_inputs_get_one_message(self):
         (self.dir / "empty.data").touch()

@@ -1,6 +1,7 @@
 /* Views and writers, on spools that no recording would give so precisely. */
 #include "unit.h"
 
+#include "analysis/call_tree.h"
 #include "base/file.h"
 #include "export/export.h"
 #include "spool/writer.h"
@@ -375,4 +376,98 @@ UNIT_TEST(every_format_takes_any_values_that_a_spool_can_hold)
         }
         tear_down(&f);
     }
+}
+
+/* A frame of these functions, each inlined into the one before. The names end with NULL. */
+static uint32_t add_inlined(struct fixture *fixture, uint32_t module, const char *const *names)
+{
+    spc_level_def levels[8];
+    spc_symbol_def symbol = {0};
+    for (; names[symbol.level_count]; symbol.level_count++)
+        levels[symbol.level_count] =
+            (spc_level_def){add_string(fixture, names[symbol.level_count])};
+    static uint64_t offset;
+    return add_frame(fixture, module, ++offset, symbol, levels);
+}
+
+#define INLINED(fixture, module, ...)                                                              \
+    add_inlined(fixture, module, (const char *[]){__VA_ARGS__, NULL})
+
+static void expect_shaped(struct fixture *fixture, const char *option, const char *value,
+                          const char *expected)
+{
+    spc_options_destroy(fixture->options);
+    REQUIRE_OK(spc_options_create(&fixture->options));
+    REQUIRE_OK(spc_options_set(fixture->options, option, value));
+    expect_folded(fixture, expected);
+}
+
+UNIT_TEST(shaping_sees_inline_frames)
+{
+    struct fixture f;
+    set_up(&f);
+    uint32_t app = add_module(&f, SPC_MODULE_FILE, "/app", 0);
+    uint32_t outer = INLINED(&f, app, "a", "b", "c"), inner = INLINED(&f, app, "c", "c", "d");
+    SAMPLE(&f, 1, outer, outer);
+    SAMPLE(&f, 2, outer, inner);
+    SAMPLE(&f, 4, inner);
+    expect_shaped(&f, "focus", "d", "t;a;b;c;c;c;d 2\nt;c;c;d 4\n");
+    expect_shaped(&f, "ignore", "b", "t;c;c;d 4\n");
+    expect_shaped(&f, "root", "b", "t;b;c;a;b;c 1\nt;b;c;c;c;d 2\n");
+    expect_shaped(&f, "hide", "a|c", "t;b;b 1\nt;b;d 2\nt;d 4\n");
+    expect_shaped(&f, "hide", "c|d", "t;[hidden] 4\nt;a;b 2\nt;a;b;a;b 1\n");
+    expect_shaped(&f, "collapse-recursion", NULL, "t;a;b;c;a;b;c 1\nt;a;b;c;d 2\nt;c;d 4\n");
+    tear_down(&f);
+}
+
+UNIT_TEST(short_names_join_a_function_and_its_split_off_part)
+{
+    struct fixture f;
+    set_up(&f);
+    uint32_t app = add_module(&f, SPC_MODULE_FILE, "/app", 0);
+    uint32_t whole = add_named(&f, app, "parse", 0), part = add_named(&f, app, "parse.part.0", 0);
+    SAMPLE(&f, 1, whole, part);
+    SAMPLE(&f, 2, whole, whole);
+    expect_shaped(&f, "short-names", NULL, "t;parse 1\nt;parse;parse 2\n");
+    tear_down(&f);
+}
+
+static uint32_t add_code(struct fixture *fixture, uint32_t module, uint64_t start, const char *file,
+                         uint32_t line)
+{
+    spc_level_def level = {add_string(fixture, "run"), add_string(fixture, file), line, 10};
+    spc_symbol_def symbol = {start, 100, .level_count = 1, .has_range = true};
+    return add_frame(fixture, module, start + line, symbol, &level);
+}
+
+UNIT_TEST(a_function_is_told_by_the_file_that_it_begins_in)
+{
+    struct fixture f;
+    set_up(&f);
+    uint32_t app = add_module(&f, SPC_MODULE_FILE, "/app", 0);
+    uint32_t own = add_code(&f, app, 100, "/src/a.c", 12);
+    SAMPLE(&f, 1, add_code(&f, app, 100, "/src/cases.h", 50));
+    SAMPLE(&f, 2, own, own);
+    SAMPLE(&f, 4, own, add_code(&f, app, 200, "/src/b.c", 12));
+    spc_view *view;
+    spc_call_tree tree;
+    uint64_t *weights;
+    REQUIRE_OK(spc_writer_flush(f.writer));
+    REQUIRE_OK(spc_reader_load_written(&f.reader, f.options));
+    REQUIRE_OK(spc_view_create(&f.reader, f.options, &view));
+    REQUIRE_OK(spc_call_tree_init(&tree, view));
+    REQUIRE_OK(spc_stack_weights(view, 0, &weights));
+    REQUIRE_OK(spc_call_tree_weigh(&tree, weights));
+    REQUIRE_OK(spc_call_tree_weigh_lines(&tree, weights));
+    REQUIRE(tree.functions.count == 2 && tree.lines.count == 3 && tree.nodes.count == 3);
+    const spc_tree_function *a = &tree.functions.items[0], *b = &tree.functions.items[1];
+    CU_ASSERT(strcmp(a->file_name, "a.c") == 0 && a->self == 3 && a->total == 7);
+    CU_ASSERT(strcmp(b->file_name, "b.c") == 0 && b->self == 4 && b->total == 4);
+    const spc_tree_line *line = &tree.lines.items[0];
+    CU_ASSERT(line->line == 12 && line->self == 2 && line->total == 6);
+    CU_ASSERT_STRING_EQUAL(tree.lines.items[1].file, "/src/cases.h");
+    free(weights);
+    spc_call_tree_free(&tree);
+    spc_view_destroy(view);
+    tear_down(&f);
 }
