@@ -4,6 +4,7 @@
 #include "export/comparison.h"
 #include "export/destination.h"
 #include "export/report/reports.h"
+#include "export/timeline.h"
 #include "export/writers.h"
 
 #include <spconvert/spconvert.h>
@@ -23,8 +24,12 @@ struct format {
     bool has_short_names;      /* By default. */
 };
 
-/* V8's longest string. A Perfetto trace of this size also nears a tab's memory once parsed. */
-#define BROWSER_LIMIT 536870888
+/*
+ * A browser tab has 2 to 4 GB. With many distinct stacks, Perfetto needs 30 times a file's size in
+ * memory, and the Firefox Profiler 10 times.
+ */
+#define PERFETTO_LIMIT 100000000
+#define FIREFOX_LIMIT 200000000
 
 static spc_error *export_spool(const spc_view *view, spc_sink *sink)
 {
@@ -35,8 +40,8 @@ static const struct format formats[] = {
     {"perfetto",
      spc_export_perfetto,
      {{".pftrace"}, {".perfetto-trace"}, {".pftrace.gz", true}, {".perfetto-trace.gz", true}},
-     BROWSER_LIMIT},
-    {"firefox", spc_export_firefox, {{".json.gz", true}, {".json"}}, BROWSER_LIMIT},
+     PERFETTO_LIMIT},
+    {"firefox", spc_export_firefox, {{".json.gz", true}, {".json"}}, FIREFOX_LIMIT},
     {"pprof", spc_export_pprof, {{".pb.gz", true}, {".pprof", true}, {".pb"}}},
     {"folded", spc_export_folded, {{".folded"}, {".folded.gz", true}}},
     {"spool", export_spool, {{".spool"}}},
@@ -146,9 +151,10 @@ static spc_error *write_format(const spc_view *view, const struct format *format
     if (!error && format->browser_limit && sink.size >= format->browser_limit)
         error = spc_warn(warnings, SPC_WARN_LARGE_OUTPUT,
                          "%s holds %" PRIu64 " MB uncompressed, which may be too much for a "
-                         "browser; select less with --time, --pid, --tid, --comm, --cpu or "
-                         "--event, or use --symbols names",
-                         name, sink.size / 1000000);
+                         "browser; thin it with --max-samples %" PRIu64 ", or select less with "
+                         "--time, --pid, --tid, --comm, --cpu or --event",
+                         name, sink.size / 1000000,
+                         spc_timeline_advised_limit(view, sink.size, format->browser_limit));
     spc_sink_free(&sink);
     return error;
 }
