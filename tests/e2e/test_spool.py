@@ -78,6 +78,22 @@ class Versions(Case):
         self.assertEqual((thread.name, thread.on_cpu + thread.off_cpu),
                          ("steps", thread.end - thread.start))
 
+    def test_version_2_opens_whole(self):
+        frozen = TESTDATA / "version-2.spool"
+        self.assertEqual(self.folded(frozen, "--comm", "steps"),
+                         {stack: 2 * weight for stack, weight in FROZEN_STACKS.items()})
+        self.assertEqual(self.folded(frozen, "--cgroup", "/web"), {("waker", "0x1", "0xa"): MS})
+        self.assertEqual(self.totals(frozen), {
+            "cpu-clock": (84, 406010000), "sched:sched_switch": (7, 7),
+            "sched:sched_waking": (1, 1), "off-cpu": (7, 63464954)})
+        report = self.report(frozen)
+        self.assertEqual(report["labels"], {"commit": "4f2a"})
+        self.assertEqual([(run["name"], run["labels"]) for run in report["runs"]],
+                         [("steps-sched.data", {}), ("steps.spool", {"stacks": "dwarf"}),
+                          ("built.data", {})])
+        self.assertEqual(sum(spool_format.weights(frozen.read_bytes()).values()),
+                         406010000 + 7 + 1 + 63464954)
+
     def altered(self, kind, records):
         contents = [(chunk.kind, chunk.records) for chunk in chunks(FROZEN.read_bytes())]
         (self.dir / "new.spool").write_bytes(
