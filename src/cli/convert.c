@@ -76,7 +76,7 @@ static bool succeeded(struct conversion *conversion, spc_error *error)
         signals_await_end();
     if (spc_error_errno(error) == EPIPE)
         conversion->job->met_closed_pipe = true;
-    else if (spc_error_code(error) == SPC_ERROR_NO_MEMORY) /* The one that names no file. */
+    else if (same_text(message, "out of memory")) /* The one that names no file. */
         fail(conversion, SPC_ERROR_NO_MEMORY,
              format_text("%s: %s", input_name(conversion->job), message));
     else
