@@ -12,7 +12,6 @@ struct reader {
     spc_line_fn *receive;
     void *context;
     spc_buffer pending;
-    bool is_dropping; /* The start of the current line has been thrown away. */
 };
 
 uint64_t spc_cursor_hex_field(spc_cursor *line)
@@ -38,17 +37,28 @@ uint64_t spc_cursor_hex_field(spc_cursor *line)
     return value;
 }
 
-static spc_error *pass_on(struct reader *reader, const uint8_t *start, size_t size, bool is_whole)
+/* Returns the new size of a line that is too long. No UTF-8 character is split. */
+static size_t cut_and_mark(uint8_t *line)
+{
+    static const uint8_t ellipsis[] = {0xe2, 0x80, 0xa6};
+    size_t size = SPC_MAX_TEXT - sizeof ellipsis;
+    while (size && (line[size] & 0xc0) == 0x80)
+        size--;
+    memcpy(line + size, ellipsis, sizeof ellipsis);
+    return size + sizeof ellipsis;
+}
+
+static spc_error *pass_on(struct reader *reader, uint8_t *start, size_t size, bool is_whole)
 {
     static const char mark[] = "\xef\xbb\xbf";
-    bool is_dropped = reader->is_dropping || size > SPC_MAX_TEXT;
-    reader->is_dropping = false;
+    if (size > SPC_MAX_TEXT)
+        size = cut_and_mark(start);
     while (size && spc_is_blank(start[size - 1]))
         size--;
     spc_cursor line = spc_cursor_make(start, size, false);
     if (size >= strlen(mark) && memcmp(start, mark, strlen(mark)) == 0)
         spc_cursor_bytes(&line, strlen(mark));
-    return size && !is_dropped ? reader->receive(reader->context, line, is_whole) : NULL;
+    return size ? reader->receive(reader->context, line, is_whole) : NULL;
 }
 
 /* Passes on the lines that end in the newest bytes, and keeps the rest. */
@@ -56,12 +66,10 @@ static spc_error *split(struct reader *reader, uint8_t *newest, uint8_t *end)
 {
     for (uint8_t *at = newest; (at = memchr(at, '\r', (size_t)(end - at)));)
         *at = '\n';
-    const uint8_t *start = reader->pending.data;
-    for (const uint8_t *at = newest; (at = memchr(at, '\n', (size_t)(end - at))); start = ++at)
+    uint8_t *start = reader->pending.data;
+    for (uint8_t *at = newest; (at = memchr(at, '\n', (size_t)(end - at))); start = ++at)
         SPC_TRY(pass_on(reader, start, (size_t)(at - start), true));
-    size_t left = (size_t)(end - start);
-    reader->is_dropping |= left > SPC_MAX_TEXT;
-    reader->pending.size = reader->is_dropping ? 0 : left;
+    reader->pending.size = SPC_MIN((size_t)(end - start), SPC_MAX_TEXT + 1);
     memmove(reader->pending.data, start, reader->pending.size);
     return NULL;
 }

@@ -9,7 +9,7 @@ typedef spc_error *spc_line_fn(void *context, spc_cursor line, bool is_whole);
 
 /*
  * Passes on each line of a file, without its end, trailing blanks or a byte order mark. LF, CRLF
- * and CR all end a line. One of over SPC_MAX_TEXT bytes is dropped.
+ * and CR all end a line. One of over SPC_MAX_TEXT bytes is cut, and ends with an ellipsis.
  */
 spc_error *spc_read_lines(int fd, spc_line_fn *receive, void *context);
 
