@@ -13,6 +13,7 @@ from typing import Any, Optional
 PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
          "--disable-background-networking", "--disable-component-update", "--disable-sync",
+         "--disable-extensions", "--disable-component-extensions-with-background-pages",
          "--remote-debugging-pipe")
 TIMEOUT = 300
 KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36,
@@ -105,10 +106,10 @@ class Browser:
 
     def open(self, address: str) -> None:
         """Loads a page afresh, and waits until a report has drawn itself."""
+        if "#" in address:  # A change of the fragment alone would load nothing.
+            self.open("about:blank")
         self.events.clear()
-        # A change of the fragment alone loads nothing.
-        if "loaderId" not in self.call("Page.navigate", url=address):
-            self.call("Page.reload")
+        self.call("Page.navigate", url=address)
         while "Page.loadEventFired" not in self.events:
             self.receive()
         self.evaluate(WAIT_FOR_REPORT)

@@ -1,12 +1,13 @@
 """The HTML report, used in headless Chromium and checked against folded stacks."""
 import re
+import struct
 import unittest
 
 from browser import SHIFT, Browser, find_browser
 from harness import TESTDATA
-from report_case import (APP, HOSTILE, STEPS, WORKER, ReportCase, Script, calls, cleaned,
+from report_case import (APP, HOSTILE, STEPS, T0, WORKER, ReportCase, Script, calls, cleaned,
                          self_and_total)
-from synth import MS
+from synth import MS, REGS_USER, STACK_USER, USUAL, Event, sched_switch
 
 ROW_HEIGHT = 18
 
@@ -65,6 +66,12 @@ class PageTest(ReportCase):
         self.browser.press(*label)
         self.browser.query(selector, "it.blur()")
 
+    def drag(self, start, end):
+        """Drags from one part of the strip's width to another."""
+        strip = self.browser.bounds("#strip-canvas")
+        for action, part in ("Pressed", start), ("Moved", end), ("Released", end):
+            self.browser.mouse(action, strip["x"] + part * strip["width"], strip["y"] + 10)
+
     def test_tables_agree_with_folded_stacks(self):
         recording = self.three_threads()
         stacks = self.folded(recording)
@@ -92,9 +99,7 @@ class PageTest(ReportCase):
         self.choose("#threads", "app (p")
         self.assert_table(recording, "--pid", APP[0])
 
-        strip = self.browser.bounds("#strip-canvas")
-        for action, part in ("Pressed", 0.41), ("Moved", 0.59), ("Released", 0.59):
-            self.browser.mouse(action, strip["x"] + part * strip["width"], strip["y"] + 10)
+        self.drag(0.41, 0.59)
         self.assertEqual(self.browser.text("#narrowings"), "80 ms to 120 ms")
         self.assert_table(recording, "--pid", APP[0], "--time", "+0.08,+0.1199")
         self.browser.press("ArrowRight")
@@ -113,18 +118,16 @@ class PageTest(ReportCase):
         self.assertEqual(self.tooltip(0.95, 3)[0], "walk")
         self.assertEqual(self.browser.text("#details h2"), "render")
 
-        self.browser.press("/", *"^(copy|WALK)".lower())
+        self.browser.press("/", *"^(copy|walk)")
         self.assertEqual(self.browser.text("#matched"), "Matched 251 ms (78.0%)")
         self.assertEqual(set(self.rows()), {"copy", "walk"})
-        self.browser.open(self.browser.evaluate("location.href"))
-        self.assertEqual(self.browser.text("#matched"), "Matched 251 ms (78.0%)")
-        self.assertEqual(self.browser.text("#narrowings"), "Zoomed to render")
+        address = self.browser.evaluate("location.href")
         self.browser.go_back()
         self.assertEqual(self.browser.text("#matched"), "")
         self.browser.go_back()
         self.assertEqual(self.browser.text("#narrowings"), "")
 
-        self.browser.press("i")
+        self.browser.press("Escape", "i")
         self.assertEqual(self.tooltip(0.1, 1)[:2], ["copy", "200 ms (62.1%), 200 samples"])
         self.browser.press("f", "ArrowDown", "ArrowDown")
         self.assertRegex(self.browser.text("#status"), r"^parse: 100 ms \(31.1%\)")
@@ -138,6 +141,10 @@ class PageTest(ReportCase):
         self.assertEqual(self.tooltip(0.5, 0)[:2], ["walk", "101 ms (31.4%), 101 samples"])
         self.browser.click("#details button", "Graph its callers")
         self.assertEqual(self.tooltip(0.99, 1)[0], "render")
+
+        self.browser.open(address)
+        self.assertEqual(self.browser.text("#matched"), "Matched 251 ms (78.0%)")
+        self.assertEqual(self.browser.text("#narrowings"), "Zoomed to render")
 
     def test_a_deep_stack_folds_and_a_tiny_box_is_found(self):
         script = Script()
@@ -160,12 +167,53 @@ class PageTest(ReportCase):
         self.assertEqual(waited, {"lock_row": 60 * MS, "read_query": 30 * MS})
         self.assertIn("other (tid 4900003) woke app (tid 4900001) in lock_row, 3 times",
                       self.browser.text("#wakes"))
-        strip = self.browser.bounds("#strip-canvas")
-        for action, part in ("Pressed", 0.552), ("Moved", 0.748), ("Released", 0.748):
-            self.browser.mouse(action, strip["x"] + part * strip["width"], strip["y"] + 10)
+        self.drag(0.552, 0.748)
         self.assertEqual(self.browser.text("#narrowings"), "55 ms to 75 ms")
         waited = {name: own for name, (own, _) in self.rows().items() if own}
         self.assertEqual(waited, {"lock_row": 10 * MS, "read_query": 20 * MS})
+
+    def test_too_many_cells_widen_the_steps_and_keep_the_weights(self):
+        script = Script(Event().having("context_switch"), sched_switch())
+        threads = [(APP[0], APP[1] + 10 + number) for number in range(1300)]
+        for thread in threads:
+            script.switch(thread, T0, out=False)
+            script.wait(thread, 5, 2555, ["main", "idle"])
+        script.work(APP, 2560, ["main"])
+        self.show(script.write(self.dir / "perf.data"), "--event", "off-cpu")
+        self.assertEqual(self.rows()["idle"][0], 1300 * 2550 * MS)
+        self.browser.query("#strip", "it.focus()")
+        self.browser.press("ArrowRight")
+        self.assertEqual(self.browser.text("#narrowings"), "0 s to 0.02 s")
+        self.assertEqual(self.browser.text("#status"), "19.5 s of off-cpu")
+
+    def test_stitched_stacks_can_be_left_out(self):
+        """A stack copy of 64 bytes holds the frame pointers of four callers."""
+        script = Script(Event(fields=USUAL | REGS_USER | STACK_USER, register_mask=0b111 << 6,
+                              stack_size=64))
+        for now, stack in enumerate(["abcd", "abcdef", "abcd"]):
+            _, ip, *callers = script.chain(list(stack))
+            sp = 0x7ffd00000000 - 16 * len(stack)
+            copy = b"".join(struct.pack("<QQ", (sp + 16 * level) * (level < len(callers)), caller)
+                            for level, caller in enumerate(callers, 1))
+            script.sample(APP, T0 + now * MS, ip=ip, registers=[sp, sp, ip],
+                          stack=copy.ljust(64, b"\0")[:64])
+        self.show(script.write(self.dir / "perf.data"), "--stitch")
+        self.assertIn("33.3% stitched", self.browser.text("#quality"))
+        self.choose("#stacks", "Stitched")
+        self.assertEqual((self.rows()["a"], self.rows()["f"]), ((0, MS), (MS, MS)))
+        self.browser.go_back()
+        self.choose("#stacks", "Not")
+        self.assertEqual((self.rows()["a"], self.rows().get("f")), ((0, 2 * MS), None))
+
+    def test_merged_runs_keep_their_processes_apart(self):
+        self.three_threads()
+        self.hostile("second/perf.data")
+        self.show("perf.data", "second/perf.data", "--merge")
+        self.assertEqual(self.browser.text("#status"), "331 ms of cpu-clock in 331 samples")
+        self.choose("#threads", "app (p")
+        self.assertEqual(self.browser.query("#threads :checked", "it.textContent"),
+                         ["app (pid 4900001 in perf.data) – 301 ms"])
+        self.assert_table("perf.data", "--pid", APP[0])
 
     def test_lines_with_source_in_a_narrow_dark_window(self):
         self.browser.emulate(380, 700, "dark")

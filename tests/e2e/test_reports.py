@@ -4,8 +4,8 @@ import re
 import shutil
 from xml.etree import ElementTree
 
-from harness import TESTDATA, need
-from report_case import (APP, HOSTILE, STEPS, ReportCase, Script, calls, cleaned, self_and_total)
+from harness import TESTDATA, TOOLS, need
+from report_case import APP, HOSTILE, STEPS, ReportCase, Script, calls, cleaned, self_and_total
 from synth import MS
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -106,6 +106,12 @@ class TextTest(Reports):
         for form in FORMATS:
             self.assertEqual(self.write(form, "perf.data", "-j1"),
                              self.write(form, "saved.spool", "-j4"))
+
+    def test_each_allocation_may_fail(self):
+        self.spconvert(self.lock_waits(), "-o", "saved.spool")
+        for form in FORMATS:
+            result = self.run_program(TOOLS / "fail_allocations", "saved.spool", form)
+            self.assertGreater(int(result.out), 50)
 
     def test_control_codes_do_not_reach_the_terminal(self):
         text = self.write("text", self.hostile(), "--full-names", "--label", "a=\x1b[2J")

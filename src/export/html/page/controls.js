@@ -1,6 +1,6 @@
 // The header and the controls above the graph.
 import {changeColor, isDark, kindColor, kindName, makeSwatch} from "./colors.js";
-import {baseAndNew, boxName, weightAndShare} from "./describe.js";
+import {baseAndNew, boxName, samplesText, weightAndShare} from "./describe.js";
 import {byId, make, makeButton, refill} from "./dom.js";
 import {countOf, formatCount, formatWeight} from "./format.js";
 import {canFold} from "./layout.js";
@@ -186,8 +186,8 @@ export function showControls(view, navigate) {
     byId("matched").textContent = matchText(view);
     byId("status").textContent = view.base
         ? `${event.name}, mean of a run: ${baseAndNew(view, view.base.total[0], view.whole)}`
-        : `${formatWeight(event, view.whole)} of ${event.name} in ` +
-          countOf(weights.samples[0], event.isOffCpu ? "wait" : "sample");
+        : `${formatWeight(event, view.whole)} of ${event.name}` +
+          samplesText(view, " in ", weights.samples[0]);
     showNarrowings(view, navigate);
     showLegend(view);
 }

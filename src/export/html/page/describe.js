@@ -44,6 +44,18 @@ export function weightAndShare(view, weight) {
 }
 
 /**
+ * A wait is counted only where it begins, so a range of time has no true count of them.
+ * @param {View} view
+ * @param {string} lead
+ * @param {number} count
+ */
+export function samplesText({event, state}, lead, count) {
+    if (event.isOffCpu)
+        return state.to ? "" : lead + countOf(count, "wait");
+    return lead + countOf(count, "sample");
+}
+
+/**
  * @param {View} view
  * @param {number} base
  * @param {number} weight
@@ -64,8 +76,7 @@ export function boxFigures(view, box) {
         return [`Base → new: ${baseAndNew(view, box.base, box.weight)}`,
                 box.isSignificant ? change : `Within noise (${change})`];
     }
-    const samples = countOf(box.samples, view.event.isOffCpu ? "wait" : "sample");
-    const figures = [`${weightAndShare(view, box.weight)}, ${samples}`];
+    const figures = [weightAndShare(view, box.weight) + samplesText(view, ", ", box.samples)];
     if (!view.tree.isInverted && box.func >= 0) {
         const below = view.tree.childrenOf(box).reduce((sum, child) => sum + child.weight, 0);
         figures.push(`Self: ${weightAndShare(view, box.weight - below)}`);

@@ -102,6 +102,8 @@ class Report {
     /** Undoes one thing, the least lasting first. */
     escape() {
         const {state, zoomed} = this.view;
+        if (document.activeElement === byId("search"))
+            byId("flame").focus();
         if (state.search)
             this.navigate({search: ""});
         else if (zoomed.depth || state.func >= 0)
