@@ -61,7 +61,7 @@ static bool looks_like_thumb(struct window *window, uint64_t address)
         arm += top >= 0xe0 && top < 0xe6;
         other += top < 0xe0;
     }
-    return 3 * arm < other || arm < 3;
+    return 3 * arm < other && other >= JUDGED_WORDS / 4;
 }
 
 /* perf does not record which instruction set was running. A function's symbol says it. */
