@@ -14,9 +14,9 @@ enum {
     /* The dynamic loader's entry code, which has no CFI, is shorter than this. */
     ENTRY_CODE_SIZE = 96,
     LONGEST_PROLOGUE = 256,
-    CODE_PER_BUCKET = 256,
+    CODE_PER_BUCKET = 64,
     FEWEST_BUCKETS = 64,
-    MOST_BUCKETS = 1 << 20
+    MOST_BUCKETS = 1 << 19
 };
 
 /* What a file says about one address. */
@@ -24,7 +24,8 @@ struct answer {
     struct answer *next;
     uint64_t address;
     const spc_rule *rule;
-    bool is_final; /* No debug file can have a better rule. */
+    bool is_final;         /* No debug file can have a better rule. */
+    bool is_as_debug_file; /* A file may be one module's debug file and another's binary. */
 };
 
 struct rule_cache {
@@ -182,7 +183,8 @@ static spc_error *work_out(struct question *question, source *const *sources,
     SPC_TRY(spc_rule_set_add(&cache->rules, &question->draft.rule, &rule, &size));
     if (!(*out = malloc(sizeof **out)))
         return spc_no_memory();
-    **out = (struct answer){NULL, question->address, rule, question->is_final};
+    **out = (struct answer){NULL, question->address, rule, question->is_final,
+                            sources == sources_in_debug_file};
     spc_cached_file_charge(question->binary->file, SPC_INDEX_UNWIND_RULES, size);
     return NULL;
 }
@@ -195,12 +197,12 @@ static spc_error *ask(struct question *question, source *const *sources, const s
     void *index;
     SPC_TRY(spc_cached_file_index(question->binary->file, &type, question->binary, &index));
     struct rule_cache *cache = index;
-    /* A file may be one module's debug file and another's binary. */
-    const size_t hash =
-        (size_t)spc_hash_u64(question->address) * 2 + (sources == sources_in_binary);
+    const size_t hash = (size_t)spc_hash_u64(question->address);
+    const bool is_as_debug_file = sources == sources_in_debug_file;
     _Atomic(struct answer *) *bucket = &cache->buckets[hash & (cache->bucket_count - 1)];
     struct answer *first = atomic_load(bucket), *answer = first;
-    while (answer && answer->address != question->address)
+    while (answer &&
+           (answer->address != question->address || answer->is_as_debug_file != is_as_debug_file))
         answer = answer->next;
     if (!answer) {
         SPC_TRY(work_out(question, sources, cache, &answer));

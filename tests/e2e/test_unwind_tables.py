@@ -52,7 +52,8 @@ end inner
 class Assembled(Case):
     def assemble(self, prefix=""):
         (self.dir / "app.s").write_text(prefix + PROGRAM)
-        self.run_program(need("gcc"), "-nostdlib", "-static", "-Wl,--build-id", "app.s", "-o", "app")
+        self.run_program(need("gcc"), "-nostdlib", "-static", "-Wl,--build-id", "app.s",
+                         "-o", "app")
         self.at = {name: int(value, 16) for value, name in re.findall(
             r"^(\w+) [tT] (\w+)$", self.run_program(need("nm"), "app").out, re.MULTILINE)}
 
@@ -69,8 +70,8 @@ class Assembled(Case):
 
     def test_a_precise_sample_has_the_stack_from_after_its_instruction(self):
         self.assemble()
-        for pc, words in (("at_push", [0]), ("at_sub", [0, 0, 0]), ("at_call", ["in_outer", 0, 0, 0]),
-                          ("in_outer", [0]), ("at_pop", [])):
+        for pc, words in (("at_push", [0]), ("at_sub", [0, 0, 0]), ("in_outer", [0]),
+                          ("at_call", ["in_outer", 0, 0, 0]), ("at_pop", [])):
             self.assertEqual(self.unwind(pc, [*words, "in_start"], mode=PRECISE),
                              ("complete", "_start;outer"), pc)
 

@@ -53,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_table(arch, &cfi);
     run_instructions(arch, &cfi);
 
-    spc_rule_set rules = {0};
+    static spc_rule_set rules;
     const spc_rule *rule = &spc_rule_no_info;
     if (spc_rule_of_jit_code(&rules, arch, cfi.bytes, 1, &rule))
         abort();
