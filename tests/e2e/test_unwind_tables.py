@@ -2,6 +2,7 @@
 import platform
 import re
 import shutil
+import struct
 import unittest
 
 import synth
@@ -112,3 +113,28 @@ class Assembled(Case):
                       for path in sorted((self.dir / "out").rglob("*.folded"))]
             self.assertEqual(stacks, [[("_start", "outer")], [("[truncated]", "outer")]])
             shutil.rmtree(self.dir / "out")
+
+    def test_a_jitdumps_table_unwinds_code_that_keeps_no_frame_pointer(self):
+        def record(kind, body):
+            return struct.pack("<IIQ", kind, 16 + len(body), 1) + body
+
+        def entry(body):
+            return struct.pack("<I", len(body)) + body
+        self.assemble()
+        # The CFA is rsp + 8 with the return address below it, and rsp + 24 from the fifth byte on.
+        cie = entry(bytes(4) + b"\1zR\0\1\x78\x10\1\x1b" + b"\x0c\7\x08\x90\1\0\0")
+        fde = entry(struct.pack("<IiI", len(cie) + 4, -44, 16) + b"\0\x44\x0e\x18")
+        table = cie + fde + bytes(4)
+        (self.dir / "jit-10.dump").write_bytes(
+            struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 10, 0, 0)
+            + record(4, struct.pack("<3Q", len(table) + 20, 20, 0) + table + bytes(20))
+            + record(0, struct.pack("<II4Q", 10, 10, 0x9000, 0x9000, 16, 1) + b"made" + bytes(17)))
+        recording = Recording(COPYING.having("use_clockid"))
+        recording.mmap(10, 0x400000, 0x2000, f"{self.dir}/app")
+        recording.mmap(10, 0x8000, 0x1000, f"{self.dir}/jit-10.dump")
+        recording.mmap(10, 0x9000, 0x1000, "//anon")
+        for pc, words in ((0x9000, []), (0x9008, [0, 0])):
+            recording.sample(10, MS, ip=pc, registers=[0, SP, pc],
+                             stack=recording.words([*words, self.at["in_start"]]))
+        self.assertEqual([(sample.unwind, sample.stack) for sample in self.samples(recording)],
+                         [("complete", ("_start", "made"))] * 2)

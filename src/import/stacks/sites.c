@@ -1,5 +1,7 @@
 #include "import/stacks/sites.h"
 
+#include "import/machine/jit_tables.h"
+
 enum {
     /* How many forks back a child looks for frames to share. */
     MAX_SHARING_DISTANCE = 32
@@ -72,17 +74,30 @@ static spc_error *add_frame(spc_sites *sites, const spc_mapping *mapping, spc_fr
     return spc_table_add_frame(&sites->writer, key, frame);
 }
 
-static spc_error *find_rule(const spc_sites *sites, const spc_frame_key *key, const spc_rule **rule)
+static spc_error *find_jit_rule(spc_sites *sites, const spc_object *object, uint64_t offset,
+                                const spc_rule **rule)
 {
-    if (key->object->def.kind > SPC_MODULE_VDSO) {
-        *rule = sites->memory->user.has_python ? &spc_rule_python_jit : &spc_rule_no_info;
+    const uint8_t *table;
+    size_t size;
+    uint64_t offset_into_code;
+    *rule = sites->memory->user.has_python ? &spc_rule_python_jit : &spc_rule_no_info;
+    spc_jit_eh_frame(object, offset, &table, &size, &offset_into_code);
+    if (!size || !sites->arch)
         return NULL;
-    }
+    return spc_rule_of_jit_code(&sites->jit_rules, sites->arch,
+                                spc_cursor_make(table, size, sites->arch->is_big_endian),
+                                offset_into_code, rule);
+}
+
+static spc_error *find_rule(spc_sites *sites, const spc_frame_key *key, const spc_rule **rule)
+{
+    const uint64_t offset = key->offset - (key->is_return_address && key->offset);
+    if (key->object->def.kind > SPC_MODULE_VDSO)
+        return find_jit_rule(sites, key->object, offset, rule);
     spc_binary *binary;
     SPC_TRY(spc_object_binary(key->object, sites->finder, &binary));
     if (binary)
-        return spc_rule_find(binary, sites->finder,
-                             key->offset - (key->is_return_address && key->offset), rule);
+        return spc_rule_find(binary, sites->finder, offset, rule);
     *rule = &spc_rule_missing_binary;
     return NULL;
 }
