@@ -10,6 +10,17 @@ struct run_walk {
     spc_key_sum *functions;
 };
 
+static void charge_waiters(const struct run_walk *walk)
+{
+    const spc_comparer *comparer = walk->comparer;
+    for (size_t i = 0; i < comparer->diff->functions.count; i++)
+        walk->functions[i].self = 0;
+    for (size_t i = 0; i < comparer->view->node_count; i++)
+        if (walk->stacks[i])
+            spc_total_add(&walk->functions[comparer->functions[comparer->waiters[i]]].self,
+                          walk->stacks[i]);
+}
+
 static spc_error *end_run(struct run_walk *walk)
 {
     const spc_comparer *comparer = walk->comparer;
@@ -17,6 +28,8 @@ static spc_error *end_run(struct run_walk *walk)
     spc_run_weights *run = &walk->current;
     memset(walk->functions, 0, diff->functions.count * sizeof *walk->functions);
     SPC_TRY(spc_sum_stacks(diff->view, walk->stacks, comparer->line_functions, walk->functions));
+    if (comparer->waiters)
+        charge_waiters(walk);
     run->side = spc_side_of(diff, run->run);
     run->scale = comparer->run_scales[run->run];
     run->stacks = walk->stacks;

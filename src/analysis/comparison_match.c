@@ -6,6 +6,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/comparison_state.h"
 #include "analysis/short_names.h"
+#include "analysis/waits.h"
 
 /* What the modules of one name have in common. */
 struct library {
@@ -150,11 +151,48 @@ static spc_error *match_function(struct matcher *matcher, uint32_t index)
     return add_function(comparer->diff, function, module, is_unnamed);
 }
 
+static spc_error *note_waiters(struct matcher *matcher, const uint64_t *weights,
+                               const uint32_t *charged)
+{
+    const spc_view *view = matcher->view;
+    const spc_call_tree *tree = &matcher->tree;
+    spc_comparer *comparer = matcher->comparer;
+    uint32_t *shown = spc_arena_alloc(&comparer->scratch, tree->functions.count, sizeof *shown);
+    comparer->waiters = spc_arena_alloc(&comparer->scratch, view->node_count, sizeof(uint32_t));
+    if (!shown || !comparer->waiters)
+        return spc_no_memory();
+    for (uint32_t i = 0; i < view->functions.count; i++)
+        shown[tree->view_functions[i]] = i;
+    for (size_t i = 0; i < view->node_count; i++)
+        if (weights[i])
+            comparer->waiters[i] = shown[charged[tree->stack_nodes[i]]];
+    return NULL;
+}
+
+/* Every wait ends in "[blocked]" or "[preempted]", which would otherwise have all the self weight.
+ */
+static spc_error *find_waiters(struct matcher *matcher)
+{
+    uint64_t *weights;
+    uint32_t *charged = NULL;
+    SPC_TRY(spc_stack_weights(matcher->view, matcher->comparer->diff->event, &weights));
+    spc_error *error = spc_call_tree_weigh(&matcher->tree, weights);
+    if (!error)
+        error = spc_charge_waits(&matcher->tree, &charged);
+    if (!error)
+        error = note_waiters(matcher, weights, charged);
+    free(weights);
+    free(charged);
+    return error;
+}
+
 static spc_error *match(struct matcher *matcher)
 {
     const spc_view *view = matcher->view;
     spc_comparer *comparer = matcher->comparer;
-    SPC_TRY(spc_call_tree_init_functions(&matcher->tree, view));
+    bool is_off_cpu = view->model->events.items[comparer->diff->event].kind == SPC_EVENT_OFF_CPU;
+    SPC_TRY(is_off_cpu ? spc_call_tree_init(&matcher->tree, view)
+                       : spc_call_tree_init_functions(&matcher->tree, view));
     for (uint32_t i = 0; i < view->model->modules.count; i++)
         SPC_TRY(add_module(matcher, i));
     SPC_TRY(find_programs(matcher));
@@ -163,7 +201,7 @@ static spc_error *match(struct matcher *matcher)
         SPC_TRY(match_function(matcher, i));
     for (size_t i = 0; i < view->lines.count; i++)
         comparer->line_functions[i] = comparer->functions[view->lines.items[i].function];
-    return NULL;
+    return is_off_cpu ? find_waiters(matcher) : NULL;
 }
 
 spc_error *spc_compare_match_functions(spc_comparer *comparer)

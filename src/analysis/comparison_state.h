@@ -17,6 +17,8 @@ typedef struct spc_comparer {
     uint32_t *functions;      /* For each of the view's, one of the comparison's. */
     uint32_t *line_functions; /* Likewise, for each of the view's lines. */
     bool *is_unnamed;         /* For each of the view's functions: it goes by its library's name. */
+    /* For off-CPU time: the view's function that each of its stacks is charged to. Else NULL. */
+    uint32_t *waiters;
     double *stack_weights[SPC_SIDES]; /* For each of the view's nodes. */
     spc_arena scratch;
 } spc_comparer;

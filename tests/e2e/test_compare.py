@@ -1,8 +1,9 @@
 """--vs: what changed between two sets of runs, whether it is more than noise, and the gate."""
 import random
 
+import scenes
 import synth
-from command import Terminal
+from command import CODE, Terminal
 from harness import PROGRAMS, need
 from runs import RunsCase, changed
 from synth import MS
@@ -103,6 +104,18 @@ class Verdicts(RunsCase):
         many = {f"main;f{i}": 100 for i in range(8)}
         base, new = self.side("a", many, paces), self.side("b", {**many, "main;f3": 135}, paces)
         self.assertEqual(changed(self.compare(base, new)), ["f3"])
+
+    def test_a_longer_wait_is_charged_to_the_function_that_waited(self):
+        for name, wait in ("short", 10), ("long", 30):
+            recording = scenes.scheduled()
+            recording.mmap(10, CODE, 0x10000, "//anon")
+            scenes.run(recording, 10, 0, 2, [synth.USER, CODE + 0x110, CODE + 0x10])
+            scenes.run(recording, 10, 2 + wait, 4 + wait, None)
+            recording.write(self.dir / f"{name}.data")
+        (self.dir / "perf-10.map").write_text(f"{CODE:x} 100 main\n{CODE + 0x100:x} 100 fetch\n")
+        result = self.compare(["short.data"] * 3, ["long.data"] * 3, "--event", "off-cpu")
+        self.assertEqual((result["event"], result["change"], changed(result)),
+                         ("off-cpu", 2, ["fetch"]))
 
     def test_unlike_sides(self):
         cycles = self.side("cycles", BASE, (1,), event=synth.Event("cycles", synth.HARDWARE))
