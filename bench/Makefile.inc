@@ -3,16 +3,10 @@ check_PROGRAMS += bench/measure bench/micro
 bench_micro_LDADD = libinternal.la
 bench_micro_SOURCES = bench/micro.c bench/shapes.c bench/shapes.h tests/api/tape.c
 
-bench: spconvert$(EXEEXT) bench/measure$(EXEEXT) bench/micro$(EXEEXT)
+bench: spconvert$(EXEEXT) bench/measure$(EXEEXT) bench/micro$(EXEEXT) \
+		tests/tools/list_samples$(EXEEXT)
 	@$(PYTHON) -B $(srcdir)/bench/run.py --build . --dir "$${BENCH_DIR:-bench-data}" \
 		--rounds "$${BENCH_ROUNDS:-5}" --rows "$$BENCH_ROWS" --tools "$$BENCH_TOOLS"
 .PHONY: bench
 
-EXTRA_DIST += \
-	bench/programs/mixed.js \
-	bench/programs/mixed.py \
-	bench/programs/unit.cpp \
-	bench/run.py \
-	bench/synthetic.py \
-	bench/timing.py \
-	bench/workloads.py
+EXTRA_DIST += $(srcdir)/bench/*.py bench/programs

@@ -1,14 +1,16 @@
 /*
- * measure RESULT COMMAND...: runs a command and writes "SECONDS PEAK_BYTES PEAK_OPEN_FILES".
+ * measure RESULT COMMAND...: runs a command and writes its seconds, and its peak bytes of memory,
+ * open files and bytes of temporary files.
  *
- * Linux starts a child's peak memory at its parent's, so the parent has to be this small. Open
- * files are polled only when MEASURE_FILES is set, since polling takes time from the command.
+ * Linux starts a child's peak memory at its parent's, so the parent has to be this small. Files
+ * are polled only when MEASURE_FILES is set, since polling takes time from the command.
  */
 #include <dirent.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,18 +22,32 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static int count_open_files(pid_t pid)
+struct files {
+    int count;
+    long long temporary_bytes; /* What those without a name take on disk. */
+};
+
+static void widen_to_open_files(struct files *peak, pid_t pid)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd", pid);
     DIR *folder = opendir(path);
     if (!folder)
-        return 0;
-    int count = 0;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        count += entry->d_name[0] != '.';
+        return;
+    struct files now_open = {0};
+    struct stat status;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        if (entry->d_name[0] == '.')
+            continue;
+        now_open.count++;
+        if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && status.st_nlink == 0)
+            now_open.temporary_bytes += status.st_blocks * 512LL;
+    }
     closedir(folder);
-    return count;
+    if (now_open.count > peak->count)
+        peak->count = now_open.count;
+    if (now_open.temporary_bytes > peak->temporary_bytes)
+        peak->temporary_bytes = now_open.temporary_bytes;
 }
 
 int main(int argc, char **argv)
@@ -48,11 +64,11 @@ int main(int argc, char **argv)
         perror(argv[2]);
         _exit(127);
     }
-    int status = 0, peak_files = 0;
+    int status = 0;
+    struct files peak = {0};
     struct rusage usage;
     while (!ended && !(ended = wait4(child, &status, polls ? WNOHANG : 0, &usage))) {
-        int files = count_open_files(child);
-        peak_files = files > peak_files ? files : peak_files;
+        widen_to_open_files(&peak, child);
         usleep(200);
     }
     double seconds = now() - start;
@@ -62,6 +78,7 @@ int main(int argc, char **argv)
         perror("measure");
         return 1;
     }
-    fprintf(result, "%.6f %lld %d\n", seconds, usage.ru_maxrss * 1024LL, peak_files);
+    fprintf(result, "%.6f %lld %d %lld\n", seconds, usage.ru_maxrss * 1024LL, peak.count,
+            peak.temporary_bytes);
     return fclose(result) || !WIFEXITED(status) ? 1 : WEXITSTATUS(status);
 }

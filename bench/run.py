@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import scaling
+import stitching
 import synthetic
 import workloads
 from timing import (Bench, Cost, Job, Table, Wrong, memory, ratio, read_file, show_cost, show_size,
@@ -73,9 +75,13 @@ class Suite:
                             "Time", "Memory", "Target")
         self.batches = Table("Batch", "Inputs", "Cost", "Open files", "Against separate runs",
                              "Target")
+        self.scaling = scaling.Scaling(bench)
+        self.stitched = Table("Stitching", "Program", "Cut stacks", "Reach the root", "Stitched",
+                              "Wrong", "Time", "Target")
 
     def print(self) -> None:
-        for table in self.inputs, self.speed, self.formats, self.sizes, self.growth, self.batches:
+        for table in (self.inputs, self.speed, self.formats, self.sizes, *self.scaling.tables,
+                      self.growth, self.stitched, self.batches):
             table.print()
 
     def recording(self, workload: Callable[[Path], Totals]) -> Recording:
@@ -182,6 +188,21 @@ class Suite:
         self.batches.add(f"{len(paths)} in one run", show_cost(costs["all"]), files[1],
                          f"{speedup:.1f}x", verdict("5x", speedup >= 5))
 
+    def stitch(self) -> None:
+        for name, (title, _, least_rooted) in stitching.PROGRAMS_TO_STITCH.items():
+            folder = stitching.recording(self.bench.data, name)
+            score = stitching.score(self.bench.build, folder)
+            plain = (folder / stitching.CUT, "-o", FORMATS["perfetto"])
+            costs = self.bench.compare({"plain": self.convert(*plain),
+                                        "stitched": self.convert(*plain, "--stitch")})
+            rooted, wrong = score.rooted / max(score.cut, 1), score.wrong / max(score.stitched, 1)
+            slowdown = ratio(costs["stitched"], costs["plain"])
+            target = f"{least_rooted:.0%} to the root, " * bool(least_rooted) + "1% wrong, 2x"
+            self.stitched.add(
+                title, f"{score.cut:,} of {score.samples:,}", f"{rooted:.1%}",
+                f"{score.stitched:,}", f"{wrong:.2%}", f"{slowdown:.2f}x",
+                verdict(target, rooted >= least_rooted and wrong <= 0.01 and slowdown <= 2))
+
     def library(self) -> None:
         if subprocess.run([self.bench.build / "bench" / "micro", str(self.bench.rounds)],
                           cwd=self.bench.scratch).returncode:
@@ -190,6 +211,11 @@ class Suite:
 
 RUNS: dict[str, Callable[[Suite], None]] = {
     **{name: partial(Suite.workload, row=row) for name, row in ROWS.items()},
+    **{f"first-{name}": partial(lambda row, suite: suite.scaling.against_first_release(row), row)
+       for name, row in scaling.ROWS.items()},
+    "server": lambda suite: suite.scaling.server(),
+    "stacks": lambda suite: suite.scaling.distinct_stacks(),
+    "stitch": Suite.stitch,
     "long-file": lambda suite: suite.long_dwarf(by_pipe=False),
     "long-pipe": lambda suite: suite.long_dwarf(by_pipe=True),
     "processes": lambda suite: suite.many(50_000, "processes", synthetic.processes),

@@ -1,6 +1,7 @@
 """Recordings for the growth runs, which no real program would make in reasonable time."""
 import fcntl
 import os
+import random
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ from workloads import DATA, Recording, Totals, Unavailable
 MMAP2, COMM, EXIT, FORK, SAMPLE = 10, 3, 4, 7, 9
 HEADER_ATTR, FINISHED_ROUND, HEADER_FEATURE = 64, 68, 80
 IP, TID, TIME, CALLCHAIN, PERIOD, IDENTIFIER = 1, 2, 4, 32, 256, 1 << 16
+REGS_USER, STACK_USER = 1 << 12, 1 << 13
 MISC_USER, MISC_EXEC, CONTEXT_USER = 2, 1 << 13, 2**64 - 512
 PIPE_HEADER = b"PERFILE2" + struct.pack("=Q", 16)
 FIRST_PID, CODE, PAGE, INTERVAL = 5_000_000, 0x7000_0000_0000, 4096, 100_000
@@ -92,13 +94,16 @@ def repeat(recording: Recording, times: int, folder: Path) -> Totals:
 
 
 class Script:
-    """Writes a pipe-mode recording of cpu-clock with call chains."""
+    """Writes a pipe-mode recording of cpu-clock, by default with call chains."""
 
-    def __init__(self) -> None:
+    def __init__(self, fields: int = IP | TID | TIME | CALLCHAIN | PERIOD, registers: int = 0,
+                 copy_size: int = 0) -> None:
         sample_id_all, exclude_guest = 1 << 18, 1 << 20
-        attr = struct.pack("=IIQQQQQ", 1, 128, 0, INTERVAL, IP | TID | TIME | CALLCHAIN | PERIOD,
-                           0, sample_id_all | exclude_guest).ljust(128, b"\0")
+        attr = struct.pack("=IIQQQQQ32xQI", 1, 128, 0, INTERVAL, fields, 0,
+                           sample_id_all | exclude_guest, registers, copy_size).ljust(128, b"\0")
         self.parts = [PIPE_HEADER, pack_record(HEADER_ATTR, attr + struct.pack("=Q", 1))]
+        if copy_size:
+            self.parts.append(pack_record(HEADER_FEATURE, struct.pack("=QI8s", 6, 8, b"x86_64")))
         self.time = 10**9
         self.samples = 0
 
@@ -189,3 +194,46 @@ def perf_map(count: int, folder: Path) -> Totals:
         script.sample(FIRST_PID, (CODE + 128 * scatter(index >> 3 * level, count) + 9
                                   for level in range(6)))
     return script.save(folder)
+
+
+def server(rounds: int, folder: Path) -> Totals:
+    """256 CPUs, each with 1 MB of stack copies a round. perf drains one buffer after another."""
+    cpus, per_buffer, copy_size, bp_sp_ip = 256, 120, 8192, 0b111 << 6
+    script = Script(IP | TID | TIME | PERIOD | REGS_USER | STACK_USER, bp_sp_ip, copy_size)
+    script.execute(FIRST_PID, "server")
+    script.map(FIRST_PID, CODE, PAGE, "//anon", CODE)
+    copy = struct.pack(f"=5Q{copy_size}xQ", 2, 0, 0x7fff0000, CODE, copy_size, 512)
+    with (folder / DATA).open("wb") as out:
+        out.writelines(script.parts)
+        for turn in range(rounds):
+            for cpu in range(cpus):
+                start = 2 * 10**9 + (2 * cpus * turn + cpu) * per_buffer * INTERVAL // (2 * cpus)
+                out.writelines(pack_record(SAMPLE, struct.pack(
+                    "=QII2Q", CODE, FIRST_PID, FIRST_PID + cpu, start + index * INTERVAL,
+                    INTERVAL) + copy, MISC_USER) for index in range(per_buffer))
+            out.write(pack_record(FINISHED_ROUND, b""))
+    samples = rounds * cpus * per_buffer
+    return {"cpu-clock": [samples, samples * INTERVAL]}
+
+
+def distinct_stacks(count: int, folder: Path) -> Totals:
+    """Each sample has 30 outer frames that it shares, and 10 of its own, in 20,000 functions."""
+    generator, functions, script = random.Random(1), 20_000, Script()
+    with (folder / f"perf-{FIRST_PID}.map").open("w") as names:
+        names.writelines(f"{CODE + 64 * index:x} 40 app.part{index % 97}.Step{index}.run\n"
+                         for index in range(functions))
+    script.execute(FIRST_PID, "server")
+    script.map(FIRST_PID, CODE, 64 * functions, "//anon", CODE)
+    addresses = struct.pack("=400000Q", *(CODE + 8 * generator.randrange(8 * functions) + 1
+                                          for _ in range(400_000)))
+    with (folder / DATA).open("wb") as out:
+        out.writelines(script.parts)
+        for index in range(count):
+            inner, outer = 8 * generator.randrange(399_990), 240 * generator.randrange(2000)
+            chain = addresses[inner:inner + 80] + addresses[outer:outer + 240]
+            out.write(pack_record(SAMPLE, chain[:8] + struct.pack(
+                "=II4Q", FIRST_PID, FIRST_PID + index % 200, 2 * 10**9 + 1000 * index, INTERVAL, 41,
+                CONTEXT_USER) + chain, MISC_USER))
+            if index % 20_000 == 0:
+                out.write(pack_record(FINISHED_ROUND, b""))
+    return {"cpu-clock": [count, count * INTERVAL]}

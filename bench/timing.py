@@ -23,6 +23,7 @@ class Cost:
     seconds: float
     memory: float = 0
     open_files: int = 0
+    temporary_bytes: int = 0
 
 
 Job = Callable[[], Cost]
@@ -55,8 +56,8 @@ class Bench:
         if process.returncode:
             raise Wrong(f"{' '.join(map(str, command[:6]))} failed: "
                         f"{log.read_text(errors='replace')[-600:]}")
-        seconds, memory, open_files = result.read_text().split()
-        return Cost(float(seconds), int(memory), int(open_files))
+        seconds, *peaks = result.read_text().split()
+        return Cost(float(seconds), *map(int, peaks))
 
     def compare(self, jobs: dict[str, Job]) -> dict[str, list[Cost]]:
         """Runs every job once a round, so that a slow spell of the machine touches all alike."""

@@ -191,7 +191,6 @@ spc_error *spc_import_create(const spc_options *options, const spc_input_origin 
         return spc_no_memory();
     import->replay.options = options;
     spc_session_init(&import->replay.session, options, (spc_consumer){on_record, on_loss, import});
-    import->replay.session.defers_decoding = true;
     spc_error *error = init(import, origin, store);
     if (error)
         spc_import_destroy(import);
