@@ -89,15 +89,20 @@ static inline spc_error *begin_sample(spc_threads *threads, const spc_record *re
                                       spc_raw_sample *sample)
 {
     const spc_replay *replay = threads->replay;
-    *sample = (spc_raw_sample){
-        .entry = spc_entry_at(SPC_ENTRY_SAMPLE, replay->is_timed ? record->time : replay->now),
-        .bytes = record->bytes.at,
-        .block = record->block,
-        .size = record->header.size,
-        .misc = record->header.misc,
-        .thread = thread->index,
-        .source = source,
-        .image = thread->process->image};
+    /* Member by member, since a compiler clears a struct of this size by a slow instruction. */
+    sample->entry = spc_entry_at(SPC_ENTRY_SAMPLE, replay->is_timed ? record->time : replay->now);
+    sample->bytes = record->bytes.at;
+    sample->block = record->block;
+    sample->size = record->header.size;
+    sample->misc = record->header.misc;
+    sample->flags = 0;
+    sample->thread = thread->index;
+    sample->user_chain = NULL;
+    sample->source = source;
+    sample->image = thread->process->image;
+    sample->keeper = NULL;
+    sample->shares = NULL;
+    sample->share_count = 0;
     sample->entry.source = source->id;
     sample->entry.cpu = record->cpu;
     sample->entry.mode = (uint8_t)spc_record_mode(record);

@@ -96,7 +96,7 @@ class Processes(Case):
         for step, offset in ((2, 0x10), (3, 0x4010), (4, 0x8010), (10, 0x8010)):
             self.recording.sample(10, step * MS, [KERNEL, TEXT + offset])
         self.assertEqual(self.leaves(), ["[kernel.kallsyms]+0x10", "a.ko+0x10", "bpf_prog_1_filter",
-                                         hex(TEXT + 0x8010)])
+                                         "[kernel.kallsyms]+0x8010"])
 
     def test_idle_reaped_and_foreign_tasks_are_kept_apart(self):
         for step, (thread, chain) in enumerate(((0, [KERNEL, TEXT]), (-1, [KERNEL, TEXT]),

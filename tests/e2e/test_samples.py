@@ -205,12 +205,12 @@ class Chains(Case):
 
     def test_stack_copies_of_another_architecture_give_one_warning(self):
         recording = app(Event(fields=USUAL | synth.REGS_USER | synth.STACK_USER, register_mask=3,
-                              stack_size=16), arch="riscv64")
+                              stack_size=16), arch="loongarch64")
         for step in (1, 2):
             recording.sample(10, step * MS, ip=0x1010, registers=[0x1010, 0], stack=bytes(16))
         self.assertEqual({sample.stack for sample in self.samples(recording)},
                          {("[truncated]",) + at(0x1010)})
-        self.assertEqual(self.spconvert("synthetic.data").err.count("riscv64"), 1)
+        self.assertEqual(self.spconvert("synthetic.data").err.count("loongarch64"), 1)
 
 
 class RepeatedChains(Case):

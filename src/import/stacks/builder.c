@@ -334,7 +334,7 @@ static spc_error *add_off_cpu_sample(spc_stack_builder *stack)
     return NULL;
 }
 
-static spc_error *build(spc_stack_builder *stack, spc_built_stack *out)
+static spc_error *build(spc_stack_builder *stack, uint32_t *later, spc_built_stack *out)
 {
     const spc_stack_request *request = stack->request;
     stack->count = 0;
@@ -349,8 +349,10 @@ static spc_error *build(spc_stack_builder *stack, spc_built_stack *out)
     }
     out->unwind = (uint8_t)stack->unwind;
     out->flags = stack->flags;
-    return spc_table_add_stack(&stack->sites.writer, request->thread, stack->frames, count,
-                               &out->node);
+    out->node = SPC_EMPTY_STACK;
+    spc_table_writer *writer = &stack->sites.writer;
+    return later ? spc_table_queue_stack(writer, request->thread, stack->frames, count, later)
+                 : spc_table_add_stack(writer, request->thread, stack->frames, count, &out->node);
 }
 
 spc_error *spc_stack_build(spc_stack_builder *builder, const spc_stack_request *request,
@@ -364,9 +366,9 @@ spc_error *spc_stack_build(spc_stack_builder *builder, const spc_stack_request *
     if (request->source->role != SPC_ROLE_PLAIN || request->source->tracepoint)
         SPC_TRY(spc_known_chains_find(&builder->known_chains, request, &known));
     if (!known)
-        return build(builder, out);
+        return build(builder, request->later, out);
     if (known->node == SPC_EMPTY_STACK)
-        SPC_TRY(build(builder, known));
+        SPC_TRY(build(builder, NULL, known));
     *out = *known;
     return NULL;
 }

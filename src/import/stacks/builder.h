@@ -19,10 +19,12 @@ typedef struct spc_stack_request {
     const spc_cursor *user_chain;
     uint32_t thread; /* Any number that stays with it. */
     unsigned flags;
+    /* If not NULL, the stack's node may be stored here later, as by spc_table_queue_stack(). */
+    uint32_t *later;
 } spc_stack_request;
 
 typedef struct spc_built_stack {
-    uint32_t node;  /* In the table. */
+    uint32_t node;  /* In the table; SPC_EMPTY_STACK if it comes later. */
     uint8_t unwind; /* These two are as in spc_entry. */
     uint8_t flags;
 } spc_built_stack;

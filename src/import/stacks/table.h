@@ -1,9 +1,12 @@
 /*
  * The distinct frames and stacks of an import, which all workers add to at once, without a lock.
  *
- * Stacks form a prefix tree. The children of a node, like the frames of one hash bucket, form a
- * digital search tree: each step down takes the next bit of the key's hash. Such a tree only ever
- * gains leaves, so an insertion is one compare-and-swap on an empty link, and nothing is rehashed.
+ * Stacks form a prefix tree. Frames and nodes each lie in a chained hash table that only ever gains
+ * items, so an insertion is one compare-and-swap on the empty link that ends a chain. Such a table
+ * is never full: it only slows down until its buckets are enlarged, while no worker is running.
+ *
+ * A node's hash follows from the frames on its path, not from its parent's index, so the buckets of
+ * many stacks can be fetched from memory at once.
  *
  * The indexes here depend on timing. The merge gives each item its id in the spool later, in the
  * order of first use, and only those ids reach an output.
@@ -31,44 +34,54 @@ typedef struct spc_frame_key {
     bool is_marker;
 } spc_frame_key;
 
+/* The start of a frame or a node. */
+typedef struct spc_chain_link {
+    uint32_t hash;
+    _Atomic uint32_t next;
+} spc_chain_link;
+
 typedef struct spc_table_frame {
+    spc_chain_link link;
     spc_frame_key key;
-    _Atomic uint32_t below[2];
     uint32_t id; /* The merge's, or SPC_NONE. */
 } spc_table_frame;
 
 typedef struct spc_table_node {
-    uint32_t frame;
-    _Atomic uint32_t below[2]; /* Its siblings. */
-    _Atomic uint32_t children;
-    uint32_t parent;
+    spc_chain_link link;
+    uint32_t frame, parent;
     _Atomic uint32_t id; /* The merge sets it; until then it is SPC_NONE. */
 } spc_table_node;
 
 /* Items lie in pages, each of which one writer fills. They never move. */
-typedef struct spc_pages {
-    void **list;
-    atomic_uint count;
-} spc_pages;
+typedef struct spc_item_set {
+    size_t item_size;
+    void **pages;
+    atomic_uint page_count;
+    _Atomic uint32_t *buckets;
+    unsigned shift; /* A hash shifted down by this is its bucket. */
+} spc_item_set;
 
 /* All zeros can be freed. */
 typedef struct spc_stack_table {
-    spc_pages frames, nodes;
-    _Atomic uint32_t *buckets;
+    spc_item_set frames, nodes;
 } spc_stack_table;
 
 spc_error *spc_stack_table_init(spc_stack_table *table);
 void spc_stack_table_free(spc_stack_table *table);
 
+/* Whether it is time for spc_stack_table_enlarge(), which needs the table to itself. */
+bool spc_stack_table_is_crowded(const spc_stack_table *table);
+spc_error *spc_stack_table_enlarge(spc_stack_table *table, unsigned jobs);
+
 static inline spc_table_frame *spc_table_frame_at(const spc_stack_table *table, uint32_t index)
 {
-    return (spc_table_frame *)table->frames.list[index >> SPC_TABLE_PAGE_BITS] +
+    return (spc_table_frame *)table->frames.pages[index >> SPC_TABLE_PAGE_BITS] +
            index % SPC_TABLE_PAGE_ITEMS;
 }
 
 static inline spc_table_node *spc_table_node_at(const spc_stack_table *table, uint32_t index)
 {
-    return (spc_table_node *)table->nodes.list[index >> SPC_TABLE_PAGE_BITS] +
+    return (spc_table_node *)table->nodes.pages[index >> SPC_TABLE_PAGE_BITS] +
            index % SPC_TABLE_PAGE_ITEMS;
 }
 
@@ -83,6 +96,9 @@ typedef struct spc_table_writer {
     uint32_t next_frame, next_node; /* In its own pages, unless at the start of one. */
     /* The last stack of each of some threads, root first. The next mostly shares its root. */
     SPC_VEC(struct spc_path_step) recent[SPC_RECENT_STACKS_PER_WRITER];
+    /* The stacks that are queued, and the nodes that they have to look up. */
+    SPC_VEC(struct spc_queued_stack) queue;
+    SPC_VEC(struct spc_lookup) lookups;
 } spc_table_writer;
 
 void spc_table_writer_free(spc_table_writer *writer);
@@ -96,5 +112,16 @@ spc_error *spc_table_add_node(spc_table_writer *writer, uint32_t parent, uint32_
 /* At least one frame, leaf first. `thread` is any number that stays with a thread, for speed. */
 spc_error *spc_table_add_stack(spc_table_writer *writer, uint32_t thread, const uint32_t *frames,
                                size_t count, uint32_t *node);
+
+/* Likewise, but `*node` may be set as late as the next spc_table_flush(). That is much faster. */
+spc_error *spc_table_queue_stack(spc_table_writer *writer, uint32_t thread, const uint32_t *frames,
+                                 size_t count, uint32_t *node);
+
+spc_error *spc_table_flush(spc_table_writer *writer);
+
+/* These two start fetching a frame that will be added soon: first its bucket, and later itself. */
+const _Atomic uint32_t *spc_table_prefetch_bucket(const spc_stack_table *table,
+                                                  const spc_frame_key *key);
+void spc_table_prefetch_frame(const spc_stack_table *table, const _Atomic uint32_t *bucket);
 
 #endif

@@ -234,6 +234,10 @@ static spc_error *submit_ready_batches(spc_flow *flow, bool *found_any)
 spc_error *spc_flow_close_slice(spc_flow *flow, spc_slice *slice)
 {
     bool found_any;
+    if (spc_stack_table_is_crowded(&flow->table)) {
+        SPC_TRY(spc_pipeline_drain(flow->pipeline));
+        SPC_TRY(spc_stack_table_enlarge(&flow->table, flow->replay->options->jobs));
+    }
     SPC_TRY(spc_pipeline_submit(flow->pipeline, slice));
     return submit_ready_batches(flow, &found_any);
 }

@@ -9,6 +9,10 @@ enum {
     CACHE_LINE = 64,
     /* Unwinding reads the start of a stack copy first, and decoding reads its end. */
     PREFETCHED_BYTES = 2048,
+    /* How many samples ahead a small record is fetched, and its leaf's bucket, and its leaf. */
+    RECORD_LEAD = 10,
+    BUCKET_LEAD = 6,
+    FRAME_LEAD = 3,
     LISTED_BITS = 12
 };
 
@@ -17,6 +21,24 @@ static inline void prefetch_record(const spc_sample_job *job)
     for (size_t offset = 0; offset < SPC_MIN(job->size, PREFETCHED_BYTES); offset += CACHE_LINE)
         __builtin_prefetch(job->bytes + offset);
     __builtin_prefetch(job->bytes + job->size - 1);
+}
+
+/* Sampled addresses are many, so a leaf's frame is seldom in the processor's cache. */
+static inline const _Atomic uint32_t *prefetch_leaf_bucket(const spc_slice *slice,
+                                                           const spc_sample_job *job,
+                                                           const spc_stack_table *table)
+{
+    const spc_source *source = job->source;
+    spc_cursor fields = spc_cursor_make(job->bytes, job->size, source->big_endian);
+    spc_cursor_bytes(&fields, source->attr.sample_type & SPC_SAMPLE_IDENTIFIER ? 16 : 8);
+    const uint64_t ip = spc_cursor_u64(&fields);
+    const spc_snapshot *memory = &slice->snapshots.items[job->snapshot];
+    const spc_mapping *mapping = source->tracepoint ? NULL : spc_space_find(memory->user.space, ip);
+    return mapping ? spc_table_prefetch_bucket(
+                         table, &(spc_frame_key){.offset = ip + mapping->offset - mapping->start,
+                                                 .object = mapping->object,
+                                                 .image = mapping->object->owner})
+                   : NULL;
 }
 
 static void set_stack(spc_entry *entry, spc_built_stack stack)
@@ -56,9 +78,14 @@ static spc_error *unwind_sample(spc_slice *slice, const spc_sample_job *job,
         spc_tracepoint_encode(source->tracepoint, record.sample.raw, &slice->fields);
         entry->fields_size = slice->fields.size - start;
     }
-    const spc_stack_request request = {
-        &record,         source,      &slice->snapshots.items[job->snapshot],
-        job->user_chain, job->thread, job->flags};
+    const spc_stack_request request = {.record = &record,
+                                       .source = source,
+                                       .memory = &slice->snapshots.items[job->snapshot],
+                                       .user_chain = job->user_chain,
+                                       .thread = job->thread,
+                                       .flags = job->flags,
+                                       .later =
+                                           entry->kind == SPC_ENTRY_GAP ? NULL : &entry->stack};
     spc_built_stack stack;
     SPC_TRY(spc_stack_build(builder, &request, &stack));
     if (source->stack_method >= SPC_STACKS_DWARF)
@@ -74,12 +101,22 @@ spc_error *spc_slice_unwind(spc_slice *slice, spc_stack_builder *builder, bool w
     /* In a live recording, a process may have begun a perf map since the last slice. */
     builder->sites.heir = NULL;
     const spc_sample_job *jobs = slice->jobs.items;
-    for (size_t i = 0; i < slice->jobs.count; i++) {
-        size_t ahead = i + (jobs[i].size < PREFETCHED_BYTES ? 3 : 1);
-        if (ahead < slice->jobs.count)
-            prefetch_record(&jobs[ahead]);
+    const size_t count = slice->jobs.count;
+    spc_table_writer *writer = &builder->sites.writer;
+    const _Atomic uint32_t *buckets[BUCKET_LEAD] = {0};
+    for (size_t i = 0; i < count; i++) {
+        const bool is_small = jobs[i].size < PREFETCHED_BYTES;
+        if (i + (is_small ? RECORD_LEAD : 1) < count)
+            prefetch_record(&jobs[i + (is_small ? RECORD_LEAD : 1)]);
+        if (is_small && i + BUCKET_LEAD < count) {
+            __builtin_prefetch(&slice->batch->entries[jobs[i + BUCKET_LEAD].entry].stack, 1);
+            buckets[i % BUCKET_LEAD] =
+                prefetch_leaf_bucket(slice, &jobs[i + BUCKET_LEAD], writer->table);
+            spc_table_prefetch_frame(writer->table, buckets[(i + FRAME_LEAD) % BUCKET_LEAD]);
+        }
         SPC_TRY(unwind_sample(slice, &jobs[i], builder, will_stitch));
     }
+    SPC_TRY(spc_table_flush(writer));
     SPC_TRY(spc_buffer_check(&slice->fields));
     for (size_t i = 0, offset = 0; offset < slice->fields.size; i++) {
         spc_entry *entry = &slice->batch->entries[jobs[i].entry];

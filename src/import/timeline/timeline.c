@@ -10,7 +10,8 @@ enum {
     BATCH_DEFINITIONS = 8192,
     /* Bounds what a batch keeps of its records: tracepoints' fields, and what stitching needs. */
     BATCH_BYTES = 128 * 1024 * 1024,
-    TRACEPOINT_BYTES_FACTOR = 16
+    TRACEPOINT_BYTES_FACTOR = 16,
+    WRITE_LEAD = 16
 };
 
 struct spc_timeline {
@@ -68,6 +69,8 @@ static spc_error *next_batch(spc_timeline *timeline)
 static inline spc_error *make_room(spc_timeline *timeline, size_t entries)
 {
     const spc_batch *batch = timeline->batch;
+    /* Another core was the last to use this memory. */
+    __builtin_prefetch(&batch->entries[(batch->count + WRITE_LEAD) % SPC_BATCH_ENTRIES], 1);
     return SPC_UNLIKELY(batch->count + entries > SPC_BATCH_ENTRIES ||
                         batch->record_bytes >= BATCH_BYTES)
                ? next_batch(timeline)
