@@ -25,7 +25,8 @@ class Named(Case):
         recording.write(self.dir / "perf.data")
 
     def stacks(self, *options, path="perf.data"):
-        return {";".join(stack[1:]): weight for stack, weight in self.folded(path, *options).items()}
+        stacks = self.folded(path, *options)
+        return {";".join(stack[1:]): weight for stack, weight in stacks.items()}
 
     def refusal(self, *options, status=1):
         return self.spconvert(*options, "-o", "x.pb", status=status).err
@@ -89,7 +90,7 @@ class Names(Named):
         self.assertEqual(len(self.stacks()), 2)
         self.assertEqual(self.stacks("--short-names"), {"parse": 3})
         self.assertEqual(self.report()["functions"],
-                         [{"name": "parse", "module": "[jit]", "file": "a.js", "self": 3, "total": 3}])
+                         [dict(name="parse", module="[jit]", file="a.js", self=3, total=3)])
         self.spconvert("-o", "x.txt", "-o", "x.folded")
         self.assertNotIn("JS:", (self.dir / "x.txt").read_text())
         self.assertIn("JS:*parse", (self.dir / "x.folded").read_text())
@@ -98,7 +99,8 @@ class Names(Named):
     def test_python_functions_of_different_files_stay_apart(self):
         self.use({"py::<module>:/app/main.py;py::load:/app/main.py": 1,
                   "py::<module>:/lib/json/__init__.py": 2,
-                  "py::run:/lib/a/util.py": 4, "py::run:/lib/b/util.py": 8, "py::run:/lib/c.py": 16})
+                  "py::run:/lib/a/util.py": 4, "py::run:/lib/b/util.py": 8,
+                  "py::run:/lib/c.py": 16})
         self.assertEqual(self.stacks(), {"<module> (main.py);load": 1,
                                          "<module> (json/__init__.py)": 2, "run (a/util.py)": 4,
                                          "run (b/util.py)": 8, "run (c.py)": 16})
