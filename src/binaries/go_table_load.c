@@ -65,7 +65,7 @@ static void relocate(const struct loader *loader, uint64_t address, spc_buffer *
 {
     size_t word = spc_binary_word_size(loader->binary);
     spc_cursor entries = spc_binary_cursor(loader->binary, &loader->relocations);
-    while (bytes->size >= word && spc_cursor_left(&entries) >= 3 * word) {
+    while (bytes->data && bytes->size >= word && spc_cursor_left(&entries) >= 3 * word) {
         uint64_t distance = spc_cursor_uint(&entries, word) - address;
         uint64_t symbol = spc_cursor_uint(&entries, word) >> (word == 8 ? 32 : 8);
         const uint8_t *addend = spc_cursor_bytes(&entries, word);

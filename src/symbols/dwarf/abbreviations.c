@@ -121,12 +121,14 @@ spc_abbreviations *spc_abbreviations_at(spc_dwarf_reader *reader, const spc_dwar
         if (table->section == section && memcmp(&table->format, &format, sizeof format) == 0)
             return table;
     }
+    if (!spc_dwarf_note(reader, SPC_VEC_RESERVE(&reader->tables, reader->tables.count + 1)))
+        return NULL;
     spc_abbreviations *table = malloc(sizeof *table);
-    if (!spc_dwarf_note(reader, table ? SPC_VEC_PUSH(&reader->tables, table) : spc_no_memory()) ||
-        !table) {
-        free(table);
+    if (!table) {
+        spc_dwarf_note(reader, spc_no_memory());
         return NULL;
     }
+    reader->tables.items[reader->tables.count++] = table;
     *table = (spc_abbreviations){section, offset, format};
     spc_error *error =
         spc_map_add(&reader->table_index, offset, (uint32_t)reader->tables.count - 1);
