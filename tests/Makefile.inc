@@ -39,6 +39,7 @@ e2e_tests = \
 	tests/e2e/test_pipeline.py \
 	tests/e2e/test_processes.py \
 	tests/e2e/test_reading.py \
+	tests/e2e/test_recipes.py \
 	tests/e2e/test_reports.py \
 	tests/e2e/test_samples.py \
 	tests/e2e/test_scheduling.py \

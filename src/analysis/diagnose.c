@@ -95,12 +95,14 @@ static spc_error *check_main_event_first(spc_diagnosis all, const spc_input_orig
         all.settled = all.warnings->list.count;
     }
     SPC_TRY(check_samples(all));
-    all.warnings->lasting_count = all.warnings->list.count;
+    all.warnings->fleeting_start = all.warnings->list.count;
     if (has_others) {
         SPC_TRY(spc_check_file_times(&main_event, origin));
         all.settled = all.warnings->list.count;
     }
-    return spc_check_file_times(&all, origin);
+    SPC_TRY(spc_check_file_times(&all, origin));
+    all.warnings->fleeting_end = all.warnings->list.count;
+    return NULL;
 }
 
 spc_error *spc_diagnose(const spc_view *view, const spc_census *census, const spc_module *modules,

@@ -8,9 +8,6 @@
 /*
  * Adds the spool's own warnings, then those about the samples that `census` counts. `modules`
  * gives the paths to call them by. `origin` is the recording's, or zeros.
- *
- * The first warnings->lasting_count are the same for a recording and its spool, so outputs may
- * show them. Any others rest on the times of files.
  */
 spc_error *spc_diagnose(const spc_view *view, const spc_census *census, const spc_module *modules,
                         const spc_input_origin *origin, spc_warnings *warnings);

@@ -7,6 +7,8 @@
 
 #include <spconvert/spool.h>
 
+#include <stdbool.h>
+
 #define SPC_WARN_UNFINISHED_RECORDING "unfinished-recording"
 #define SPC_WARN_TRUNCATED_INPUT "truncated-input"
 #define SPC_WARN_DAMAGED_INPUT "damaged-input"
@@ -43,9 +45,15 @@
 /* All zeros is an empty list. A warning does not move when more are added. */
 typedef struct spc_warnings {
     SPC_VEC(const spc_warning *) list;
-    size_t lasting_count; /* Set by spc_diagnose(): the first so many may be shown in outputs. */
+    size_t fleeting_start, fleeting_end; /* These of the list rest on the times of files. */
     spc_arena arena;
 } spc_warnings;
+
+/* Whether outputs may hold a warning: their bytes never depend on the time of a file. */
+static inline bool spc_warning_is_lasting(const spc_warnings *warnings, size_t index)
+{
+    return index < warnings->fleeting_start || index >= warnings->fleeting_end;
+}
 
 /* Adds "what happened; what to do", unless the list holds the same words already. */
 SPC_PRINTF(3, 4)

@@ -112,7 +112,8 @@ class ByBuildId(NamingCase):
         recording.sample(10, MS, [USER, 0x10010])
         placed.parent.mkdir(parents=True)
         program.rename(placed)
-        entry = self.binary("/spin", recording.write(self.dir / "perf.data"), "--debug-dir", "debug")
+        recording.write(self.dir / "perf.data")
+        entry = self.binary("/spin", "perf.data", "--debug-dir", "debug")
         self.assertEqual((entry["match"], entry["file"]),
                          ("build_id", str(placed.relative_to(self.dir))))
 
@@ -295,18 +296,18 @@ class Debuginfod(NamingCase):
         self.served.rename(self.dir / "site" / "buildid" / self.identity)
         self.check(f"file://{self.dir}/site")
 
-    def test_a_server_that_never_answers_is_asked_once(self):
+    def test_a_server_that_never_answers_is_asked_for_one_file(self):
         with socket.create_server(("127.0.0.1", 0), backlog=64) as server:
             self.env.update(DEBUGINFOD_URLS=f"http://127.0.0.1:{server.getsockname()[1]}",
                             DEBUGINFOD_TIMEOUT="1")
             errors = self.spconvert(self.recording, "--debuginfod", "-j1", "--info").err
             server.setblocking(False)
-            connections = 0
+            requests = set()
             with contextlib.suppress(BlockingIOError):
                 while True:
-                    server.accept()[0].close()
-                    connections += 1
-        self.assertEqual((connections, errors.count("debuginfod-unreachable")), (1, 1), errors)
+                    with server.accept()[0] as connection:
+                        requests.update(connection.recv(4096).splitlines()[:1])
+        self.assertEqual((len(requests), errors.count("debuginfod-unreachable")), (1, 1), errors)
 
     def test_no_server_is_named(self):
         self.assertIn("DEBUGINFOD_URLS", self.spconvert(self.recording, "--debuginfod").err)

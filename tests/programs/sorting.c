@@ -2,6 +2,10 @@
 #include <stdlib.h>
 #include <time.h>
 
+#ifndef SECONDS
+#define SECONDS 0.1
+#endif
+
 static int compare(const void *left, const void *right)
 {
     return *(const unsigned char *)left - *(const unsigned char *)right;
@@ -10,7 +14,7 @@ static int compare(const void *left, const void *right)
 int main(void)
 {
     static unsigned char bytes[20000];
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;) {
+    for (clock_t end = clock() + (clock_t)(CLOCKS_PER_SEC * SECONDS); clock() < end;) {
         for (size_t i = 0; i < sizeof bytes; i++)
             bytes[i] = (unsigned char)(i * i >> 3);
         qsort(bytes, sizeof bytes, 1, compare);
