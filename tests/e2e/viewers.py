@@ -193,7 +193,8 @@ class Pprof:
         return report[-1].split(None, 5)[-1].replace(" (inline)", "")
 
 
-FirefoxSample = collections.namedtuple("FirefoxSample", "time weight cpu stack category is_stitched")
+FirefoxSample = collections.namedtuple("FirefoxSample",
+                                       "time weight cpu stack category is_stitched")
 FirefoxMarker = collections.namedtuple("FirefoxMarker", "name start end data stack")
 
 
