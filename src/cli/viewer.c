@@ -15,13 +15,13 @@
 #define PLAIN_CHARACTERS "-._~"
 
 /*
- * Perfetto folds every process's tracks away, so that a trace looks empty. This is
- * [{"id":"dev.perfetto.ExpandTracksByRegex","args":[" [0-9]+$"]}], as their names end in the pid.
- * It allows no command at startup that selects samples.
+ * Perfetto folds all groups of tracks away, so that a trace looks empty. This is
+ * [{"id":"dev.perfetto.ExpandTracksByRegex","args":[" [0-9]+$|^Global"]}], for the processes,
+ * whose names end in the pid, and our notes. It allows no command at startup that selects samples.
  */
 #define EXPAND_PROCESSES                                                                           \
     "&startupCommands=%5B%7B%22id%22%3A%22dev.perfetto.ExpandTracksByRegex%22%2C%22args%22%3A%5B"  \
-    "%22%20%5B0-9%5D%2B%24%22%5D%7D%5D"
+    "%22%20%5B0-9%5D%2B%24%7C%5EGlobal%22%5D%7D%5D"
 
 struct web_viewer {
     const char *format;

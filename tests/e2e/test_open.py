@@ -66,7 +66,8 @@ class Open(CommandCase):
         page, commands = self.opened().split("&startupCommands=")
         self.assertEqual(page, f"{PERFETTO}/#!/?url={address}")
         self.assertEqual(json.loads(urllib.parse.unquote(commands)),
-                         [{"id": "dev.perfetto.ExpandTracksByRegex", "args": [" [0-9]+$"]}])
+                         [{"id": "dev.perfetto.ExpandTracksByRegex",
+                           "args": [" [0-9]+$|^Global"]}])
         self.assertEqual(self.request("POST", "/status", Origin=PERFETTO), (404, None, b""))
         self.fetch_and_finish("perf.pftrace", PERFETTO)
 

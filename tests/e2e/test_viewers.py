@@ -70,9 +70,11 @@ class Ladder(Recorded):
         legacy = Perfetto(self, self.convert("old.pftrace", "--perfetto-legacy"))
         trace = Perfetto(self, self.convert("new.pftrace"))
         self.assertEqual(essence(legacy.samples), essence(trace.of("cpu-clock")))
-        self.assertEqual(sorted((s.time, s.name, s.arguments["weight"], s.tid, s.stack)
+        self.assertEqual(sorted((s.time, s.name, s.arguments["weight"], s.tid,
+                                 s.arguments["stack"].split(" < ")[0])
                                 for s in legacy.slices if s.name == "page-faults"),
-                         essence(trace.of("page-faults")))
+                         sorted((*facts, stack[-1])
+                                for *facts, stack in essence(trace.of("page-faults"))))
 
     def test_pprof_has_perfs_totals_and_the_hottest_function(self):
         profile, expected = Pprof(self, self.convert("x.pb.gz")), self.totals()

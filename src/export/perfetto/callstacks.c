@@ -124,6 +124,10 @@ static void define_stack_text(spc_packets to, uint32_t stack)
 void spc_perfetto_define_stack(spc_packets to, spc_stack_encoder *encoder, uint32_t event,
                                uint32_t stack)
 {
+    if (!spc_has_sample_packets(to.trace, event)) {
+        define_stack_text(to, stack);
+        return;
+    }
     const spc_node *nodes = to.trace->view->nodes;
     const spc_frame_ids *frame_ids = to.trace->frame_ids;
     struct memo callers = {0};
@@ -161,13 +165,13 @@ void spc_perfetto_define_stack(spc_packets to, spc_stack_encoder *encoder, uint3
     *start = INTERNED_CALLSTACK << 3 | SPC_PROTO_SIZED;
     spc_proto_put_padded(start + 1, size, width);
     spc_buffer_commit(to.out, at);
-    if (!spc_has_sample_packets(to.trace, event))
-        define_stack_text(to, stack);
 }
 
 void spc_perfetto_attach_stack(spc_packets to, uint32_t event, uint32_t stack)
 {
-    spc_proto_int(to.out, EVENT_CALLSTACK, stack + 1);
+    /* Older viewers report this field as an error. */
+    if (!to.trace->is_legacy)
+        spc_proto_int(to.out, EVENT_CALLSTACK, stack + 1);
     if (spc_has_sample_packets(to.trace, event))
         return;
     size_t annotation = spc_proto_begin(to.out, EVENT_ANNOTATION);
