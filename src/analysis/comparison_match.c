@@ -48,7 +48,7 @@ static spc_error *add_module(struct matcher *matcher, uint32_t module)
     struct library *library = &matcher->libraries.items[*id];
     library->has_several_builds |=
         !build_id->size || build_id->size != library->build_id->size ||
-        memcmp(build_id->bytes, library->build_id->bytes, build_id->size);
+        memcmp(build_id->bytes, library->build_id->bytes, build_id->size) != 0;
     return NULL;
 }
 
