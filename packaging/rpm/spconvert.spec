@@ -60,7 +60,7 @@ rm %{buildroot}%{_libdir}/libspconvert.la
 %make_build check
 
 %files
-%doc README.md doc/*.md
+%doc README.md doc/*.md doc/*.png
 %{_bindir}/spconvert
 %{_datadir}/bash-completion/
 %{_datadir}/zsh/
