@@ -93,12 +93,13 @@ static spc_error *write_part(void *context, void *item)
 static spc_error *submit_parts(struct part_writer *writer, spc_pipeline *pipeline, size_t count,
                                size_t depth)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, slot = 0; i < count; i++) {
         if (i >= depth)
             SPC_TRY(spc_pipeline_collect(pipeline));
-        spc_part *part = &writer->parts[i % depth];
+        spc_part *part = &writer->parts[slot];
         part->index = i;
-        part->slot = i % depth;
+        part->slot = slot;
+        slot = slot + 1 < depth ? slot + 1 : 0;
         SPC_TRY(spc_pipeline_submit(pipeline, part));
     }
     return spc_pipeline_drain(pipeline);
@@ -109,8 +110,8 @@ spc_error *spc_sink_write_parts(spc_sink *sink, size_t count, spc_part_fn *encod
     if (!count)
         return NULL;
     struct part_writer writer = {sink, encode, context};
-    unsigned jobs = SPC_MIN(sink->options->jobs, SPC_MAX_PARTS / 2);
-    size_t depth = jobs == 1 ? 1 : SPC_MIN(2 * jobs + 1, SPC_MAX_PARTS);
+    unsigned jobs = SPC_MIN(sink->options->jobs, (SPC_MAX_PARTS - 1) / 2);
+    size_t depth = jobs == 1 ? 1 : 2 * (size_t)jobs + 1;
     spc_pipeline *pipeline;
     SPC_TRY(spc_pipeline_create(jobs, depth, (spc_pipeline_steps){encode_part, write_part, &writer},
                                 &pipeline));
