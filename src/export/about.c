@@ -73,5 +73,7 @@ void spc_each_fact(const spc_timeline *timeline, spc_fact_kind kind, spc_fact_fn
         show(context, view->model->labels.items[i].key, view->model->labels.items[i].value);
     for (size_t i = 0; kind == SPC_FACT_WARNING && view->warnings && i < view->warnings->list.count;
          i++)
-        show(context, view->warnings->list.items[i]->code, view->warnings->list.items[i]->message);
+        if (spc_warning_is_lasting(view->warnings, i))
+            show(context, view->warnings->list.items[i]->code,
+                 view->warnings->list.items[i]->message);
 }
