@@ -228,7 +228,8 @@ spc_error *spc_overview_init(spc_overview *overview, const spc_view *view, const
     SPC_TRY(diff ? spc_overview_judge(overview, diff) : describe_extent(overview, view));
     SPC_TRY(add_facts(overview, view, diff));
     for (size_t i = 0; view->warnings && i < view->warnings->list.count; i++)
-        SPC_TRY(SPC_VEC_PUSH(&overview->warnings, view->warnings->list.items[i]));
+        if (spc_warning_is_lasting(view->warnings, i))
+            SPC_TRY(SPC_VEC_PUSH(&overview->warnings, view->warnings->list.items[i]));
     return spc_overview_rate(overview, view, diff ? diff->event : view->main_event);
 }
 
