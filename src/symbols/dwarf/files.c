@@ -38,7 +38,8 @@ static spc_error *parse_list_4(const struct lists *lists, spc_line_files *list, 
 static spc_error *parse_list_5(const struct lists *lists, spc_line_files *list)
 {
     spc_cursor *header = lists->header;
-    unsigned column_count = spc_cursor_u8(header);
+    unsigned column_count = spc_cursor_left(header) ? *header->at : 0;
+    spc_cursor_bytes(header, 1);
     const spc_cursor first_column = *header;
     for (unsigned i = 0; i < 2 * column_count; i++)
         spc_cursor_varint(header);

@@ -80,9 +80,12 @@ static spc_error *add_row(struct machine *machine)
     machine->last_address = machine->address;
     spc_span row = {machine->address, machine->line <= INT32_MAX ? machine->line : 0,
                     machine->file};
-    const spc_span *last = rows->count > machine->first_row ? &rows->items[rows->count - 1] : NULL;
-    return last && last->size == row.size && last->value == row.value ? NULL
-                                                                      : SPC_VEC_PUSH(rows, row);
+    if (rows->count > machine->first_row) {
+        const spc_span *last = &rows->items[rows->count - 1];
+        if (last->size == row.size && last->value == row.value)
+            return NULL;
+    }
+    return SPC_VEC_PUSH(rows, row);
 }
 
 static void reset(struct machine *machine)

@@ -38,7 +38,7 @@ spc_error *spc_line_table_parse(spc_line_table *table, const spc_binary *binary,
                                 uint64_t offset);
 
 /* Returns the path of a file, which is the table's; or NULL. */
-const char *spc_line_table_path(spc_line_table *table, const spc_dwarf_unit *unit, uint32_t file,
+const char *spc_line_table_path(spc_line_table *table, const spc_dwarf_unit *unit, uint32_t index,
                                 spc_line_workspace *work);
 
 /* Reads the lists that end a program's header. `offset` is that of the cursor in the section. */
