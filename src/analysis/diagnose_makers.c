@@ -22,6 +22,8 @@ static spc_maker maker_by_path(const spc_module_def *module, const spc_map *runt
         return is_java ? SPC_MAKER_JAVA : SPC_MAKER_JIT;
     }
     const char *name = spc_base_name(module->path);
+    if (spc_runtime_of_path(name) == SPC_RUNTIME_JAVA)
+        return SPC_MAKER_JAVA;
     if (spc_starts_with(name, "ld-musl-") || spc_starts_with(name, "libc.musl-") ||
         (strcmp(name, "libc.so") == 0 && strstr(module->path, "musl")))
         return SPC_MAKER_MUSL;

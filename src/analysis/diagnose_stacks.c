@@ -262,8 +262,7 @@ static spc_error *check_other_causes(const struct cuts *cuts)
 static size_t true_cause(size_t cause, spc_maker maker)
 {
     const bool is_without_tables =
-        maker == SPC_MAKER_MUSL ||
-        (maker == SPC_MAKER_JAVA && cause != SPC_UNWIND_STACK_COPY_TOO_SMALL);
+        maker == SPC_MAKER_MUSL || (maker == SPC_MAKER_JAVA && cause == SPC_UNWIND_NO_PROGRESS);
     const bool may_be_a_guess = cause == SPC_UNWIND_STACK_COPY_TOO_SMALL ||
                                 cause == SPC_CUT_COPY_HAD_ROOM || cause == SPC_UNWIND_NO_PROGRESS;
     return is_without_tables && may_be_a_guess ? SPC_UNWIND_NO_UNWIND_INFO : cause;
