@@ -202,8 +202,10 @@ static const struct {
         {"in code whose binary was not found; convert where the binaries are, or give --symfs"},
     [SPC_UNWIND_NO_UNWIND_INFO] = {"in code without unwind tables; ", true},
     [SPC_UNWIND_BAD_UNWIND_INFO] = {"by unwind tables that could not be followed; ", true},
-    [SPC_UNWIND_NO_REGISTERS] = {"for lack of user registers; record with --call-graph dwarf, and "
-                                 "leave no register out with --user-regs"},
+    [SPC_UNWIND_NO_REGISTERS] =
+        {"for lack of user registers; record with --call-graph dwarf, and "
+         "leave no register out with --user-regs; a precise event also loses "
+         "them at each return, which -e cycles does not"},
     [SPC_UNWIND_NO_PROGRESS] = {"where unwinding led to no caller, as in hand-written assembly or "
                                 "coroutines; their inner frames hold, under [truncated]"},
     [SPC_UNWIND_TOO_DEEP] = {"at the limit of 127 frames with -g, which the sysctl "
@@ -213,7 +215,9 @@ static const struct {
                                  "copy; ",
                                  true},
     [SPC_CUT_COPY_HAD_ROOM] = {"where the copied stack lacks the caller, as on an alternate signal "
-                               "stack or an untouched page, and a larger copy will not help; ",
+                               "stack or an untouched page, and a larger copy will not help; "
+                               "assembly that unwinds through the red zone has no remedy; "
+                               "otherwise ",
                                true},
     [SPC_CUT_LBR_FULL] = {"where they filled the processor's LBR ring; "},
     [SPC_CUT_OFF_CPU_BUFFER_FULL] = {"at the 32 frames that --off-cpu keeps; record with "
