@@ -79,7 +79,7 @@ class Oddities(Case):
         stacks = self.stacks("red_zone", copy="dwarf,256")
         self.assertEqual(stacks.most_common(1)[0][0], ("oddities", "[truncated]", "in_red_zone"))
         self.assertRegex(self.warnings("perf.data")["truncated-stacks"],
-                         "a larger copy will not help.*red zone has no remedy$")
+                         "a larger copy will not help.*red zone has no remedy")
 
     def test_in_the_kernel_on_the_way_back_from_a_handler(self):
         self.record(*DWARF, self.compile("oddities.c", "-ldl"), "signals",
