@@ -12,6 +12,8 @@ from viewers import Firefox, Pprof
 Level = collections.namedtuple("Level", "name file line")
 CHAIN = ("main", "outer", "leaf")
 USER_TIME = ("-e", "cpu-clock:u", "-F", "1999")
+# Newer perf puts build ids in its mappings unless it is told not to.
+NO_BUILD_IDS = ("-N", "-B", "--no-buildid-mmap")
 UNWIND = ("--call-graph", "dwarf,2048")
 
 

@@ -6,7 +6,7 @@ import re
 import sys
 
 from harness import PROGRAMS, need
-from naming import UNWIND, NamingCase, line_of, names_in
+from naming import NO_BUILD_IDS, UNWIND, NamingCase, line_of, names_in
 
 
 class Producers(NamingCase):
@@ -293,7 +293,8 @@ class Resymbolizing(NamingCase):
 
     def test_names_stay_when_the_binary_is_gone_or_another(self):
         program = self.build()
-        self.spconvert(self.profile("-N", "-B", program), "-o", "spin.spool", "--symbols", "names")
+        self.spconvert(self.profile(*NO_BUILD_IDS, program), "-o", "spin.spool",
+                       "--symbols", "names")
         self.assert_full_detail("spin.spool", "--resymbolize")
         self.build("-Dleaf=other", "-Dmix=another")
         self.assert_names_only("spin.spool", "--resymbolize")
@@ -315,9 +316,13 @@ class Resymbolizing(NamingCase):
         program = self.build("-rdynamic")
         (self.dir / "given").mkdir()
         self.build("-rdynamic", *flags, name="given/spin")
-        recording = self.profile("-N", "-B", program)
-        if self.binary("/spin", recording)["match"] != "inode":
-            self.skipTest("files here are not matched by inode")
+        recording = self.profile(*NO_BUILD_IDS, program)
+        mappings = self.run_program("perf", "script", "-i", recording, "--show-mmap-events").out
+        status = program.stat()
+        identity = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x} {status.st_ino} "
+        if identity not in mappings:
+            self.skipTest("this file system gives perf another device or inode than it gives stat")
+        self.assertEqual(self.binary("/spin", recording)["match"], "inode")
         program.rename(self.dir / "aside")
         self.spconvert(recording, "--debug-dir", "given", "-o", "spin.spool")
         self.assertEqual(self.binary("/spin", "spin.spool")["match"], "unverified")

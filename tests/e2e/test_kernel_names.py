@@ -5,7 +5,7 @@ import os
 import re
 
 from harness import need, need_corpus, need_perf, share
-from naming import NamingCase, line_of, named, names_in
+from naming import NO_BUILD_IDS, NamingCase, line_of, named, names_in
 from synth import IN_KERNEL, KERNEL, MS, Recording
 
 TEXT, MODULE, SIZE = 0xffffffff81000000, 0xffffffffc0100000, 0x3010
@@ -191,7 +191,7 @@ class ThisMachine(NamingCase):
         self.check(self.record_reading("-N"), "build_id")
 
     def test_without_a_build_id(self):
-        self.check(self.record_reading("-B", "-N"), "unverified")
+        self.check(self.record_reading(*NO_BUILD_IDS), "unverified")
 
 
 class OtherMachines(NamingCase):
