@@ -1,10 +1,10 @@
 /* The census's counts of frames and modules. No stack is ever followed to its root. */
 #include "analysis/census.h"
 
-#include "analysis/stack_tree.h"
+#include "base/parallel.h"
 #include "base/text.h"
 
-/* The keys that the stacks are summed by. Those of the modules follow. */
+/* What a stack can hold that is counted once for each sample. The modules follow. */
 enum {
     KEY_OTHER,
     KEY_V8_INTERPRETER,
@@ -89,18 +89,6 @@ static spc_error *count_callers(const spc_view *view, const uint64_t *node_sampl
     return NULL;
 }
 
-static void key_by_module(const spc_view *view, uint32_t *line_keys)
-{
-    for (size_t i = 0; i < view->model->frames.count; i++) {
-        const spc_frame_def *frame = &view->model->frames.items[i];
-        const spc_view_frame *shown = &view->frames[i];
-        for (uint32_t level = 0; level < shown->line_count; level++)
-            line_keys[shown->first_line + level] = frame->is_marker || frame->module == SPC_NONE
-                                                       ? KEY_OTHER
-                                                       : KEY_COUNT + frame->module;
-    }
-}
-
 static uint32_t interpreter_key(const spc_view *view, const spc_view_function *function)
 {
     const char *name = spc_view_text(view, function->system_name);
@@ -109,43 +97,116 @@ static uint32_t interpreter_key(const spc_view *view, const spc_view_function *f
     return spc_ends_with(name, "InterpreterEntryTrampoline") ? KEY_V8_INTERPRETER : KEY_OTHER;
 }
 
-/* Returns false, with the keys untouched, if the view has no interpreter. */
-static bool key_by_interpreter(const spc_view *view, uint32_t *line_keys)
+/*
+ * A set of keys is one key and an earlier set. Stacks pass through few modules, so even millions of
+ * them have few distinct sets. Set 0 is empty.
+ */
+struct key_set {
+    uint32_t key, rest;
+    uint64_t samples;
+};
+
+struct frame_keys {
+    uint32_t module, interpreter;
+};
+
+struct key_sets {
+    SPC_VEC(struct key_set) list;
+    spc_map unions; /* From a set and a key. */
+    struct frame_keys *of_frame;
+    uint32_t *of_node;
+};
+
+static inline spc_error *add_key(struct key_sets *sets, uint32_t key, uint32_t *set)
 {
-    size_t first = 0;
-    while (first < view->functions.count && !interpreter_key(view, &view->functions.items[first]))
-        first++;
-    if (first == view->functions.count)
-        return false;
-    for (size_t i = 0; i < view->lines.count; i++)
-        line_keys[i] = interpreter_key(view, &view->functions.items[view->lines.items[i].function]);
-    return true;
+    if (key == KEY_OTHER || sets->list.items[*set].key == key)
+        return NULL;
+    const uint32_t before = *set;
+    if ((*set = spc_map_get(&sets->unions, spc_pair(before, key))) != SPC_NONE)
+        return NULL;
+    uint32_t holder = before;
+    while (holder && sets->list.items[holder].key != key)
+        holder = sets->list.items[holder].rest;
+    *set = holder ? before : (uint32_t)sets->list.count;
+    if (!holder)
+        SPC_TRY(SPC_VEC_PUSH(&sets->list, (struct key_set){key, before}));
+    return spc_map_add(&sets->unions, spc_pair(before, key), *set);
 }
 
-static spc_error *sum(const spc_view *view, const uint64_t *node_samples, uint32_t *line_keys,
-                      spc_key_sum *sums, spc_census *census)
+static void find_frame_keys(const spc_view *view, struct frame_keys *keys)
 {
-    key_by_module(view, line_keys);
-    SPC_TRY(spc_sum_stacks(view, node_samples, line_keys, sums));
-    for (size_t i = 0; i < view->model->modules.count; i++)
-        census->modules[i].samples = sums[KEY_COUNT + i].total;
-    if (key_by_interpreter(view, line_keys))
-        SPC_TRY(spc_sum_stacks(view, node_samples, line_keys, sums));
-    census->in_v8_interpreter = sums[KEY_V8_INTERPRETER].total;
-    census->in_python_interpreter = sums[KEY_PYTHON_INTERPRETER].total;
+    for (size_t i = 0; i < view->model->frames.count; i++) {
+        const spc_frame_def *frame = &view->model->frames.items[i];
+        const spc_view_frame *shown = &view->frames[i];
+        if (!frame->is_marker && frame->module != SPC_NONE)
+            keys[i].module = KEY_COUNT + frame->module;
+        for (uint32_t level = 0; level < shown->line_count && !keys[i].interpreter; level++)
+            keys[i].interpreter = interpreter_key(
+                view,
+                &view->functions.items[view->lines.items[shown->first_line + level].function]);
+    }
+}
+
+static spc_error *sum_key_sets(const spc_view *view, const uint64_t *node_samples,
+                               struct key_sets *sets, spc_census *census)
+{
+    find_frame_keys(view, sets->of_frame);
+    SPC_TRY(SPC_VEC_PUSH(&sets->list, (struct key_set){KEY_OTHER}));
+    for (size_t i = 0; i < view->node_count; i++) {
+        const spc_node node = view->nodes[i];
+        uint32_t set = node.parent == SPC_NONE ? 0 : sets->of_node[node.parent];
+        SPC_TRY(add_key(sets, sets->of_frame[node.frame].module, &set));
+        SPC_TRY(add_key(sets, sets->of_frame[node.frame].interpreter, &set));
+        sets->of_node[i] = set;
+        sets->list.items[set].samples += node_samples[i];
+    }
+    for (const struct key_set *set = &sets->list.items[sets->list.count - 1]; set->key; set--) {
+        sets->list.items[set->rest].samples += set->samples;
+        *(set->key == KEY_V8_INTERPRETER       ? &census->in_v8_interpreter
+          : set->key == KEY_PYTHON_INTERPRETER ? &census->in_python_interpreter
+                                               : &census->modules[set->key - KEY_COUNT].samples) +=
+            set->samples;
+    }
     return NULL;
+}
+
+static spc_error *count_modules(const spc_view *view, const uint64_t *node_samples,
+                                spc_census *census)
+{
+    struct key_sets sets = {
+        .of_frame = calloc(view->model->frames.count + 1, sizeof *sets.of_frame),
+        .of_node = reallocarray(NULL, view->node_count + 1, sizeof *sets.of_node)};
+    spc_error *error = sets.of_frame && sets.of_node
+                           ? sum_key_sets(view, node_samples, &sets, census)
+                           : spc_no_memory();
+    SPC_VEC_FREE(&sets.list);
+    spc_map_free(&sets.unions);
+    free(sets.of_frame);
+    free(sets.of_node);
+    return error;
+}
+
+struct counting {
+    const spc_view *view;
+    const uint64_t *node_samples;
+    spc_census *census;
+};
+
+/* Each of these fills in members of its own. */
+static spc_error *(*const counts[])(const spc_view *, const uint64_t *,
+                                    spc_census *) = {count_modules, count_frames, count_callers};
+
+static spc_error *run_count(void *context, size_t index, unsigned worker)
+{
+    (void)worker;
+    const struct counting *counting = context;
+    return counts[index](counting->view, counting->node_samples, counting->census);
 }
 
 spc_error *spc_census_count_stacks(const spc_view *view, const uint64_t *node_samples,
                                    spc_census *census)
 {
-    SPC_TRY(count_frames(view, node_samples, census));
-    SPC_TRY(count_callers(view, node_samples, census));
-    uint32_t *line_keys = calloc(view->lines.count + 1, sizeof *line_keys);
-    spc_key_sum *sums = calloc(KEY_COUNT + view->model->modules.count, sizeof *sums);
-    spc_error *error =
-        line_keys && sums ? sum(view, node_samples, line_keys, sums, census) : spc_no_memory();
-    free(line_keys);
-    free(sums);
-    return error;
+    const bool is_worth_threads = view->node_count > 50000;
+    return spc_parallel_for(is_worth_threads ? view->options->jobs : 1, SPC_COUNT(counts),
+                            run_count, &(struct counting){view, node_samples, census});
 }

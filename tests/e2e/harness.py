@@ -17,6 +17,7 @@ TOOLS = BUILD / "tests" / "tools"
 TESTDATA = SOURCE / "testdata"
 PROGRAMS = SOURCE / "tests" / "programs"
 CORPUS = Path(os.environ.get("SPCONVERT_CORPUS", SOURCE.parent / "shared" / "corpus"))
+JOBS = os.environ.get("SPCONVERT_JOBS")
 TIMEOUT = 300
 RECORDING_TRIES = 5
 
@@ -116,7 +117,8 @@ class Case(unittest.TestCase):
         return result
 
     def spconvert(self, *arguments, **options):
-        result = self.run_program(SPCONVERT, *arguments, **options)
+        # A -j of the test's own comes later, and so wins.
+        result = self.run_program(SPCONVERT, *[f"-j{JOBS}"] * bool(JOBS), *arguments, **options)
         self.assertNotRegex(result.err, "Sanitizer|runtime error:")
         return result
 
@@ -136,6 +138,7 @@ class Case(unittest.TestCase):
     def walk(self, path, *options):
         """Returns the threads and the samples, as the library gives them; stacks are root first."""
         threads, samples = [], []
+        options = (f"jobs={JOBS}",) * bool(JOBS) + options
         for line in self.run_program(TOOLS / "list_samples", path, *options).out.split("\n")[:-1]:
             kind, *fields = line.split("\t")
             if kind == "thread":
