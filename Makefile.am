@@ -76,7 +76,7 @@ endif
 CLEANFILES += spconvert-static
 
 # The tests that record nothing and build few programs, for use between edits.
-fast_modules = filters processes samples scheduling simpleperf stackpulse usage
+fast_modules = filters pipeline processes samples scheduling simpleperf stackpulse usage
 check-fast: all
 	@$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
 	@$(MAKE) $(AM_MAKEFLAGS) check-TESTS check_SCRIPTS= \

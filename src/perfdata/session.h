@@ -34,7 +34,6 @@ typedef struct spc_dump {
 typedef struct spc_session {
     const spc_options *options;
     spc_consumer consumer;
-    bool defers_decoding;
     bool big_endian;
     bool may_be_live; /* The recorded programs may still be running. */
     spc_attrs attrs;
