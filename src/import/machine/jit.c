@@ -93,8 +93,8 @@ static spc_error *open_dump(spc_replay *replay, struct spc_jit *jit)
 spc_error *spc_jit_announce(spc_mappings *mappings, spc_image *image, const spc_module_def *mapped,
                             const char *path)
 {
-    const spc_module_def *known = image->jit ? &image->jit->object->def : NULL;
-    if (known && known->inode == mapped->inode && strcmp(known->path, path) == 0)
+    if (image->jit && image->jit->object->def.inode == mapped->inode &&
+        strcmp(image->jit->object->def.path, path) == 0)
         return NULL;
     spc_object *object;
     spc_module_def def = *mapped;

@@ -140,7 +140,7 @@ static spc_error *enlist_seeker(struct namer *namer, const spc_naming *owner)
     const int32_t pid = spc_naming_module(owner)->pid;
     if (!owns_its_map(namer, owner) || has_map(namer, pid))
         return NULL;
-    if (!seeker_of(namer, owner)) {
+    if (spc_map_get(&namer->seeker_of_pid, (uint32_t)pid) == SPC_NONE) {
         SPC_TRY(SPC_VEC_PUSH(&namer->seekers, (spc_map_seeker){pid}));
         SPC_TRY(
             spc_map_add(&namer->seeker_of_pid, (uint32_t)pid, (uint32_t)namer->seekers.count - 1));
