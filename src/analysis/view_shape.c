@@ -7,6 +7,8 @@
 
 #include "core/patterns.h"
 
+#include <stdio.h>
+
 /* Which expressions match a function, any function of a frame, or any of a stack. */
 enum {
     FOCUSED = 1 << 0,
@@ -32,6 +34,24 @@ struct shaper {
     uint32_t hidden_frame; /* Stands for a stack of which nothing is left; or SPC_NONE. */
 };
 
+/*
+ * An expression must name a marker's whole word: "lock" is after functions, and would otherwise
+ * select every wait by its "[blocked]". So it may not match the word less its first or last letter.
+ */
+static spc_error *match_marker(const spc_patterns *patterns, const char *name, bool *matches)
+{
+    SPC_TRY(spc_patterns_match(patterns, name, matches));
+    const int inner_length = (int)strlen(name) - 3;
+    for (int start = 1; *matches && start <= 2; start++) {
+        char part[32];
+        bool matches_part;
+        snprintf(part, sizeof part, "%.*s", inner_length, name + start);
+        SPC_TRY(spc_patterns_match(patterns, part, &matches_part));
+        *matches = !matches_part;
+    }
+    return NULL;
+}
+
 static spc_error *mark_functions(struct shaper *shaper, const spc_patterns *patterns, uint8_t mark,
                                  bool *has_match)
 {
@@ -40,8 +60,10 @@ static spc_error *mark_functions(struct shaper *shaper, const spc_patterns *patt
         if (i % FUNCTIONS_PER_POLL == 0)
             SPC_TRY(spc_check_cancel(view->options));
         bool matches;
-        SPC_TRY(spc_patterns_match(patterns, spc_view_text(view, view->functions.items[i].name),
-                                   &matches));
+        const spc_view_function *function = &view->functions.items[i];
+        const char *name = spc_view_text(view, function->name);
+        SPC_TRY(function->kind == SPC_FRAME_MARKER ? match_marker(patterns, name, &matches)
+                                                   : spc_patterns_match(patterns, name, &matches));
         shaper->function_marks[i] |= matches ? mark : 0;
         *has_match |= matches;
     }

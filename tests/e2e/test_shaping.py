@@ -108,6 +108,16 @@ class Names(Named):
 
 
 class Waits(Named):
+    def test_a_marker_matches_only_by_its_whole_word(self):
+        recording = scheduled()
+        chains = self.name(recording, "main;take_lock", "main;read")
+        for start, chain in zip((0, 5), chains):
+            run(recording, PID, start, start + 1, chain)
+        run(recording, PID, 8, 9, None)
+        recording.write(self.dir / "perf.data")
+        for word, waits in ("lock", 1), ("blocked", 2), (r"^\[bl", 2):
+            self.assertEqual(len(self.stacks("--event=off-cpu", "--focus", word)), waits, word)
+
     def test_the_programs_own_function_leads(self):
         recording = scheduled()
         chains = self.name(recording, "main;lock_row;event_wait;epoll_wait",
