@@ -47,13 +47,18 @@ static bool has_timed_samples(const spc_attrs *attrs)
     return false;
 }
 
-/* Buffers that overwrite themselves drop mappings too, and with -C some are made unseen. */
+/*
+ * Buffers that overwrite themselves drop mappings too. Others are made unseen: on a CPU that is not
+ * recorded, during a pause, or by a thread that inherited no event, as under -t and --per-thread.
+ */
 static bool may_lack_mappings(const spc_session *session)
 {
+    const spc_features *features = &session->features;
     SPC_VEC_EACH (attr, &session->attrs.list)
-        if (attr->write_backward)
+        if (attr->write_backward ||
+            (attr->tracks_mappings && !attr->inherit && features->target != SPC_TARGET_CPUS))
             return true;
-    return session->features.names_some_cpus;
+    return features->names_some_cpus || features->may_pause;
 }
 
 /* A pipe describes its events among its first records, so this waits until they are needed. */

@@ -25,7 +25,7 @@ static void decode_flags(uint64_t word, bool big_endian, spc_attr *attr)
         {18, &attr->sample_id_all},  {19, &attr->exclude_host},
         {20, &attr->exclude_guest},  {25, &attr->use_clock_id},
         {26, &attr->context_switch}, {27, &attr->write_backward},
-        {38, &attr->defers_chains},
+        {38, &attr->defers_chains},  {8, &attr->tracks_mappings},
     };
     for (size_t i = 0; i < SPC_COUNT(flags); i++)
         *flags[i].flag = bit_field(word, big_endian, flags[i].bit, 1);

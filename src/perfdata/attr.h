@@ -27,7 +27,7 @@ typedef struct spc_attr {
     uint16_t max_stack; /* 0 for the kernel's setting. */
     uint8_t precision;
     bool inherit, by_frequency, enable_on_exec, sample_id_all, use_clock_id;
-    bool context_switch, write_backward, defers_chains;
+    bool tracks_mappings, context_switch, write_backward, defers_chains;
     bool exclude_user, exclude_kernel, exclude_hypervisor, exclude_host, exclude_guest;
     /* Callers in its chains are given by an address within the call, not the one after it. */
     bool chain_has_call_sites;

@@ -39,8 +39,9 @@ struct part {
     size_t block_count;
     /* From the survey: for each block, the oldest time in it or in a later one. */
     SPC_VEC(uint64_t) oldest_times;
-    uint64_t newest_time;  /* Of its last block. */
-    uint64_t settled_time; /* All its records up to this time have been added. */
+    SPC_VEC(uint64_t) cpu_times; /* Of each CPU's last record so far, during the survey. */
+    uint64_t newest_time;        /* Of its last block. */
+    uint64_t settled_time;       /* All its records up to this time have been added. */
 };
 
 struct parts {
@@ -155,13 +156,53 @@ static void close_part(struct part *part)
     part->stream = NULL;
 }
 
-static uint64_t oldest_time_in(const spc_block *block)
+static spc_error *note_cpu_time(struct part *part, uint32_t cpu, uint64_t time)
+{
+    if (cpu >= SPC_MAX_CPUS)
+        return NULL;
+    if (cpu >= part->cpu_times.count)
+        SPC_TRY(SPC_VEC_RESIZE(&part->cpu_times, cpu + 1));
+    part->cpu_times.items[cpu] = time;
+    return NULL;
+}
+
+/* A loss began after its CPU's last record, and must be known before any later time is released. */
+static uint64_t oldest_loss_in(const spc_session *session, const struct part *part,
+                               spc_cursor records)
 {
     uint64_t oldest = SPC_TIME_LIMIT;
-    SPC_VEC_EACH (stretch, &block->stretches)
-        if (stretch->count)
-            oldest = SPC_MIN(oldest, block->entries.items[stretch->first].time);
-    return oldest;
+    while (spc_cursor_left(&records) >= SPC_PERF_HEADER_SIZE) {
+        spc_record record;
+        spc_cursor bytes = spc_cursor_take(&records, spc_record_extent(records, &record.header));
+        if (record.header.size < SPC_PERF_HEADER_SIZE)
+            break;
+        if (record.header.type == SPC_PERF_LOST &&
+            spc_record_identify(&session->attrs, bytes, &record))
+            oldest = SPC_MIN(
+                oldest, record.cpu < part->cpu_times.count ? part->cpu_times.items[record.cpu] : 0);
+    }
+    return SPC_MAX(oldest, 1);
+}
+
+static spc_error *survey_block(const spc_session *session, struct part *part,
+                               const spc_block *block)
+{
+    uint64_t oldest = SPC_TIME_LIMIT;
+    SPC_VEC_EACH (stretch, &block->stretches) {
+        if (!stretch->count) {
+            spc_cursor records =
+                spc_cursor_make(block->bytes.data + stretch->start, stretch->end - stretch->start,
+                                session->big_endian);
+            const uint64_t loss = oldest_loss_in(session, part, records);
+            oldest = SPC_MIN(oldest, loss);
+            continue;
+        }
+        const spc_queued *run = &block->entries.items[stretch->first];
+        oldest = SPC_MIN(oldest, run->time);
+        for (uint32_t i = stretch->has_many_cpus ? 0 : stretch->count - 1; i < stretch->count; i++)
+            SPC_TRY(note_cpu_time(part, run[i].cpu, run[i].time));
+    }
+    return SPC_VEC_PUSH(&part->oldest_times, oldest);
 }
 
 static spc_error *survey_part(void *context, size_t index, unsigned worker)
@@ -173,7 +214,7 @@ static spc_error *survey_part(void *context, size_t index, unsigned worker)
         SPC_TRY(read_block(parts, part, worker));
         if (!part->next_block)
             break;
-        SPC_TRY(SPC_VEC_PUSH(&part->oldest_times, oldest_time_in(part->next_block)));
+        SPC_TRY(survey_block(parts->session, part, part->next_block));
         spc_block_release(part->next_block);
         part->next_block = NULL;
     }
@@ -285,6 +326,7 @@ spc_error *spc_directory_read(spc_session *session, const char *directory)
     for (size_t i = 0; i < parts.count; i++) {
         close_part(&parts.items[i]);
         SPC_VEC_FREE(&parts.items[i].oldest_times);
+        SPC_VEC_FREE(&parts.items[i].cpu_times);
     }
     spc_arena_free(&parts.arena);
     return error;

@@ -21,8 +21,12 @@ spc_error *spc_effect_find(const spc_binary *binary, uint64_t file_offset, spc_e
         return NULL;
     const size_t size = (size_t)SPC_MIN(file_size - file_offset, sizeof code);
     spc_error *error = spc_cached_file_read(binary->file, file_offset, code, size);
-    if (!error)
-        *out = arch->read_effect(spc_cursor_make(code, size, false));
+    if (!error) {
+        /* Assigned whole, it draws a false warning of an overflow from gcc 12. */
+        const spc_effect effect = arch->read_effect(spc_cursor_make(code, size, false));
+        out->kind = effect.kind;
+        out->size = effect.size;
+    }
     return spc_error_keep_fatal(error);
 }
 

@@ -27,7 +27,7 @@ HARDWARE, SOFTWARE, TRACEPOINT = range(3)
 READ_TIMES, READ_ID, READ_GROUP, READ_LOST = 3, 4, 8, 16
 FLAG_BITS = {"inherit": 1, "exclude_user": 4, "exclude_kernel": 5, "exclude_hv": 6, "freq": 10,
              "enable_on_exec": 12, "sample_id_all": 18, "exclude_guest": 20, "use_clockid": 25,
-             "context_switch": 26, "write_backward": 27, "defer_callchain": 38}
+             "context_switch": 26, "write_backward": 27, "mmap": 8, "defer_callchain": 38}
 
 SCHED_SWITCH_FIELDS = [("char prev_comm[16]", 16), ("pid_t prev_pid", 4), ("int prev_prio", 4),
                        ("long prev_state", 8), ("char next_comm[16]", 16), ("pid_t next_pid", 4),

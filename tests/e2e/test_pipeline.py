@@ -3,7 +3,7 @@ import random
 
 from harness import Case
 from scenes import T0, scheduled
-from synth import MS, USER, Recording
+from synth import MS, USER, Event, Recording
 
 JOBS = 1, 2, 16
 
@@ -33,6 +33,22 @@ class Pipeline(Case):
         self.assertEqual([s.stack for s in samples if s.event == "cpu-clock"], expected)
         self.assertEqual([(s.weight, s.stack) for s in samples if s.event == "off-cpu"],
                          [(40 * MS, ("sleeper+0x20", "sleeper+0x10", "[blocked]"))])
+
+    def test_a_loss_in_one_file_of_a_directory_hides_the_waits_in_another(self):
+        recording = Recording(Event().having("context_switch"), cpus=4, command="perf record -a")
+        recording.features[24] = recording.pack("Q", 1)
+        (self.dir / "parts").mkdir()
+        recording.write(self.dir / "parts" / "data")
+        recording.sample(11, T0, [USER, 1], cpu=1)
+        for number in range(12000):
+            recording.sample(12, T0 + number * 70000, [USER, 1], cpu=0)
+        recording.lost(T0 + 900 * MS, 5000, cpu=1)
+        (self.dir / "parts" / "data.0").write_bytes(b"".join(recording.records))
+        recording.records = []
+        for time, out in (150, True), (400, False), (950, True), (970, False):
+            recording.switch(10, T0 + time * MS, out, cpu=2)
+        (self.dir / "parts" / "data.1").write_bytes(b"".join(recording.records))
+        self.assertEqual(self.totals("parts")["off-cpu"], (1, 20 * MS))
 
     def test_forked_children_share_jit_frames_unless_they_have_a_map(self):
         parent, children = 5000000, range(5000001, 5000201)

@@ -194,6 +194,13 @@ class Chains(Case):
                           ("[truncated]",) + at(TEXT + 3), at(0x1030, TEXT + 4),
                           ("[truncated]",) + at(TEXT + 5)])
 
+    def test_samples_behind_a_lost_chain_keep_the_program_that_they_ran_in(self):
+        recording = app()
+        recording.sample(10, MS, [KERNEL, TEXT + 1, DEFERRED, 7])
+        recording.sample(10, 2 * MS, [USER, 0x1010])
+        recording.comm(10, "next", 3 * MS, is_exec=True)
+        self.assertEqual(self.samples(recording)[1].stack, at(0x1010))
+
     def test_a_gap_waits_for_the_deferred_part_of_its_stack(self):
         recording = app(synth.sched_switch().having("context_switch"))
         recording.sched_switch(10, MS, [KERNEL, TEXT + 1, DEFERRED, 7])
@@ -287,9 +294,10 @@ class WhereChainsStartAndEnd(Case):
 
     def test_an_unknown_address_stays_where_mappings_may_be_missing(self):
         lossy, slow, partial = app(), app(), app(command="perf record -C 0 -g", cpus=4)
+        one_thread = app(Event().having("mmap"), command="perf record -g --per-thread ./app")
         lossy.lost(MS, 1)
         slow.mmap(10, 0x20000, 0x1000, "/lib", misc=synth.MMAP_TIMEOUT)
-        for recording in lossy, slow, partial:
+        for recording in lossy, slow, partial, one_thread:
             recording.sample(10, 2 * MS, [USER, 0x1010, 0x7f0000001000, 0x1020])
             self.assertEqual(self.stack(recording),
                              (at(0x1020) + ("0x7f0000001000",) + at(0x1010), "unverified"))

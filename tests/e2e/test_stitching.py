@@ -84,6 +84,14 @@ class Copies(Case):
             self.sample(1, 2, 3, 4, 5, 6, 7, local=local)
             self.assertEqual(self.stacks()[1], names(*range(max(start, 2), 8)))
 
+    def test_a_frame_that_has_returned_needs_its_bytes_to_agree(self):
+        for local, start in (1, 2), (2, 3):
+            self.setUp()
+            for calls, value in ((6, 1), (0, 0), (7, local), (0, 0), (6, 1)):
+                self.sample(*range(1, calls + 1) or (1, 40), local=value)
+            self.assertEqual(self.stacks()[2][-(8 - start):], names(*range(start, 8)))
+            self.assertEqual(len(self.stacks()[2]) > 5, local == 1)
+
     def test_other_threads_stacks_and_programs_are_no_donors(self):
         deep, shallow = range(1, 8), range(1, 6)
         self.sample(*shallow, thread=(10, 11))

@@ -84,6 +84,7 @@ static spc_error *open_dump(spc_replay *replay, struct spc_jit *jit)
                                  : spc_replay_recording(replay)->clock == CLOCK_ID_MONOTONIC);
     SPC_TRY(spc_error_keep_fatal(read_more(replay, jit)));
     if (!replay->session.may_be_live) {
+        spc_jit_tables_seal(jit->object->tables);
         spc_jitdump_close(jit->dump);
         jit->dump = NULL;
     }

@@ -11,6 +11,7 @@ struct table {
 
 struct spc_jit_tables {
     pthread_mutex_t lock; /* Guards the vectors against the one thread that adds to them. */
+    bool is_sealed;       /* Nothing more is added, so readers need no lock. */
     spc_spans code;       /* By file offset. Its values are indexes into the next. */
     SPC_VEC(struct table) list;
     spc_arena arena;
@@ -41,7 +42,7 @@ spc_error *spc_jit_tables_add(spc_jit_tables *tables, const spc_jitdump *dump,
 {
     const size_t count = tables->code.count;
     bool is_known = count && code->file_offset <= tables->code.items[count - 1].start;
-    if (!code->unwind_size || code->unwind_size > SPC_MAX_TEXT || is_known)
+    if (!code->unwind_size || code->unwind_size > SPC_MAX_TEXT || is_known || tables->is_sealed)
         return NULL;
     uint8_t *bytes = spc_arena_alloc(&tables->arena, (size_t)code->unwind_size, 1);
     if (!bytes)
@@ -57,6 +58,12 @@ spc_error *spc_jit_tables_add(spc_jit_tables *tables, const spc_jitdump *dump,
     return error;
 }
 
+void spc_jit_tables_seal(spc_jit_tables *tables)
+{
+    if (!tables->is_sealed)
+        tables->is_sealed = true;
+}
+
 void spc_jit_eh_frame(const spc_object *object, uint64_t file_offset, const uint8_t **bytes,
                       size_t *size, uint64_t *offset_into_code)
 {
@@ -64,7 +71,8 @@ void spc_jit_eh_frame(const spc_object *object, uint64_t file_offset, const uint
     *size = 0;
     if (!tables)
         return;
-    pthread_mutex_lock(&tables->lock);
+    if (!tables->is_sealed)
+        pthread_mutex_lock(&tables->lock);
     size_t rank = spc_spans_rank(tables->code.items, tables->code.count, file_offset);
     if (rank && spc_span_holds(&tables->code.items[rank - 1], file_offset)) {
         const spc_span *code = &tables->code.items[rank - 1];
@@ -72,5 +80,6 @@ void spc_jit_eh_frame(const spc_object *object, uint64_t file_offset, const uint
         *size = tables->list.items[code->value].size;
         *offset_into_code = file_offset - code->start;
     }
-    pthread_mutex_unlock(&tables->lock);
+    if (!tables->is_sealed)
+        pthread_mutex_unlock(&tables->lock);
 }

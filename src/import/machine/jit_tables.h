@@ -16,6 +16,9 @@ void spc_jit_tables_destroy(spc_jit_tables *tables);
 spc_error *spc_jit_tables_add(spc_jit_tables *tables, const spc_jitdump *dump,
                               const spc_jit_placement *code);
 
+/* Ends the adding. The first call must come before a worker can see any of the code. */
+void spc_jit_tables_seal(spc_jit_tables *tables);
+
 /*
  * Gives the .eh_frame of the code at an offset of any object, which lasts as long as the object,
  * and how far into that code the offset is. The size is 0 when there is none.

@@ -238,6 +238,7 @@ static spc_error *exec(spc_threads *threads, const spc_record *record, spc_threa
     SPC_TRY(retire_threads(threads, process, *thread));
     process->threads = *thread;
     (*thread)->sibling = NULL;
+    SPC_TRY(spc_lane_give_up(&(*thread)->lane, threads->timeline));
     spc_image_release(threads->mappings, process->image);
     SPC_TRY(spc_image_create(threads->mappings, process->pid, NULL, &process->image));
     process->image->may_be_in_exec = true;

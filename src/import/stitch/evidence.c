@@ -57,6 +57,11 @@ static bool bytes_conflict(struct overlap overlap)
     return overlap.words >= FEW_WORDS && overlap.unlike_words * 10 > overlap.words * 7;
 }
 
+static bool bytes_agree(struct overlap overlap)
+{
+    return overlap.words >= FEW_WORDS && overlap.unlike_words * 2 <= overlap.words;
+}
+
 /* Whether one overlap is at least twice as good as another, in its frames or in its bytes. */
 static bool outmatches(struct overlap one, struct overlap other)
 {
@@ -117,6 +122,21 @@ static const spc_sighting *judge_among_rivals(const struct question *question,
     return NULL;
 }
 
+/* A frame that returned in between may have come back under a caller that no sample shows. */
+static const spc_sighting *judge_without_rivals(const struct question *question,
+                                                const spc_sighting *const nearest[2],
+                                                const spc_sighting *const unbroken[2])
+{
+    const bool has_both_sides = nearest[SPC_BEFORE] && nearest[SPC_AFTER];
+    for (unsigned side = SPC_BEFORE; side <= SPC_AFTER; side++) {
+        if (unbroken[side]
+                ? !bytes_conflict(measure_overlap(question, nearest[side]))
+                : has_both_sides && bytes_agree(measure_overlap(question, nearest[side])))
+            return nearest[side];
+    }
+    return NULL;
+}
+
 static uint32_t count_earlier(const spc_sighting *sightings, uint32_t count, uint32_t walk)
 {
     uint32_t low = 0;
@@ -137,10 +157,6 @@ const spc_sighting *spc_find_donor(const spc_walk_index *index, spc_cut_stack *s
     const uint32_t count = position->sighting_count;
     if (count == 0)
         return NULL;
-    if (!position->has_rivals && sightings[0].walk < stack->walk &&
-        sightings[count - 1].walk > stack->walk)
-        return sightings;
-
     const struct question question = {index, stack, position, sightings,
                                       count_earlier(sightings, count, stack->walk)};
     const spc_sighting *const nearest[] = {question.next ? &sightings[question.next - 1] : NULL,
@@ -155,6 +171,5 @@ const spc_sighting *spc_find_donor(const spc_walk_index *index, spc_cut_stack *s
     }
     if (position->has_rivals)
         return judge_among_rivals(&question, unbroken);
-    const unsigned side = nearest[SPC_BEFORE] ? SPC_BEFORE : SPC_AFTER;
-    return bytes_conflict(measure_overlap(&question, nearest[side])) ? NULL : nearest[side];
+    return judge_without_rivals(&question, nearest, unbroken);
 }

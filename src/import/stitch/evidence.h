@@ -5,7 +5,8 @@
  * walk between it and the cut one shows that the frame had returned. Its overlap is the frames
  * that both hold, from the join inwards, and the stack's bytes in those frames.
  *
- * A frame that was only ever seen with one caller gets that caller. One that has rivals gets a
+ * A frame that was only ever seen with one caller gets it from an unbroken donor whose bytes do not
+ * conflict, or if it has donors on both sides and one's bytes agree. A frame that has rivals gets a
  * caller only from unbroken donors, and only if its sightings nearby predict each other well.
  */
 #ifndef SPC_IMPORT_STITCH_EVIDENCE_H

@@ -7,6 +7,7 @@
 enum {
     SLICE_SAMPLES = 2048,
     SLICE_BYTES = 1024 * 1024,
+    SLICE_BLOCKS = 16,
     BATCH_DEFINITIONS = 8192,
     /* Bounds what a batch keeps of its records: tracepoints' fields, and what stitching needs. */
     BATCH_BYTES = 128 * 1024 * 1024,
@@ -163,6 +164,9 @@ static inline spc_error *hold_block(spc_slice *slice, spc_block *block)
         return NULL;
     SPC_TRY(SPC_VEC_PUSH(&slice->blocks, block));
     spc_block_retain(block);
+    /* Sparse samples would keep ever more blocks that the sorter has finished with. */
+    if (count >= SLICE_BLOCKS && slice->blocks.items[count - SLICE_BLOCKS]->queued_runs == 0)
+        slice->record_bytes += SLICE_BYTES / SLICE_BLOCKS;
     return NULL;
 }
 
