@@ -9,7 +9,7 @@ import stages
 import synthetic
 import workloads
 from timing import Bench, Table, Wrong, memory, ratio, show_cost, show_size, verdict
-from workloads import Totals, Unavailable, prepare, say
+from workloads import Totals, Unavailable, Word, prepare, say
 
 SOURCE = Path(__file__).resolve().parents[1]
 FIRST_RELEASE = "b6a35ee"
@@ -63,7 +63,7 @@ class Scaling:
         bench = self.bench
         first = prepare(bench.data / "first-release", build_first_release).folder / "spconvert"
         recording = prepare(bench.data / row.workload.__name__, row.workload)
-        arguments = (recording.path, *row.options)
+        arguments: tuple[Word, ...] = (recording.path, *row.options)
         bench.check(recording.totals, *arguments)
         costs = bench.compare({
             f"{name} {suffix}": partial(bench.run, program, "-q", *arguments, "-o", f"out.{suffix}")

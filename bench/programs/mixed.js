@@ -69,6 +69,7 @@ const routes = {
   },
   page: () => zlib.gzipSync(render(record(5))).toString('base64'),
   calculate() {
+    // eslint-disable-next-line no-new-func -- Compiling at run time is part of the workload.
     const text = formula(6), compiled = new Function('x', `return ${text}`);
     const interpreted = new Parser(text).operand();
     return many(300, (_, x) => compiled(x) - interpreted(x)).join();

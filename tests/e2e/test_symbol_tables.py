@@ -143,7 +143,7 @@ class Choices(NamingCase):
         self.objcopy("--strip-all", program)
         recording = self.profile(program)
         self.assert_mostly(self.folded(recording), f"spin+{start:#x}")
-        self.assertEqual(self.warning_codes(recording), set())
+        self.assertEqual(self.warning_codes(recording), {"stripped-binary"})
 
     def test_exported_names_do_not_spread_over_static_functions(self):
         recording = self.profile(*UNWIND, self.build("-rdynamic", "-s"))

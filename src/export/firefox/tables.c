@@ -174,7 +174,7 @@ static spc_error *add_frame(struct tables *tables, uint32_t index)
                            ? SPC_CATEGORY_FIRST_TIER + function->tier - SPC_TIER_INTERPRETED
                            : category_of(view, index);
         row.function = tables->function_rows[line->function];
-        row.line = nonzero(line->line ? line->line : function->start_line);
+        row.line = nonzero(line->line || !function->tier ? line->line : function->start_line);
         tables->frames.items[view->frames[index].first_line + row.inline_depth] = row;
     }
     return NULL;

@@ -46,7 +46,7 @@ typedef struct spc_scheduler {
     const char *why_gaps_are_unknown; /* Or NULL. */
     /* Of sched_switch: its hits, and those whose thread was not seen to come back before. */
     uint64_t switch_hits, unseen_returns;
-    uint64_t uncertain_until;         /* Switches before this time may be missing. */
+    uint64_t uncertain_until; /* Switches before this time may be missing. */
     bool ids_differ; /* The tracepoints' ids are of another pid namespace than the samples'. */
     spc_map threads_by_kernel_id;
 } spc_scheduler;
