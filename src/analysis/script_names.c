@@ -29,17 +29,6 @@ static const char *skip_tier(const char *at, spc_js_tier *tier)
     return at + 1 + (at[1] == '\'');
 }
 
-/* Both a function ("get size") and a script may have spaces in them. */
-static const char *find_separator(const char *text)
-{
-    if (*text == ' ')
-        return text;
-    for (const char *at = text; (at = strchr(at, ' ')); at++)
-        if (at[1] == '/' || spc_starts_with(at + 1, "file:"))
-            return at;
-    return strrchr(text, ' ');
-}
-
 /* Returns the colon of a final ":DIGITS", or `end`. */
 static const char *find_number(const char *start, const char *end)
 {
@@ -47,6 +36,37 @@ static const char *find_number(const char *start, const char *end)
     while (at > start && at[-1] >= '0' && at[-1] <= '9')
         at--;
     return at < end && end - at <= 9 && at > start && at[-1] == ':' ? at - 1 : end;
+}
+
+static bool starts_like_a_script(const char *text)
+{
+    return *text == '/' || spc_starts_with(text, "file:") || spc_starts_with(text, "node:");
+}
+
+/*
+ * Both a function ("get size") and a script may have spaces in them. Returns the space between the
+ * two, or NULL if that cannot be told.
+ */
+static const char *find_separator(const char *text, const char *known_script)
+{
+    if (*text == ' ')
+        return text;
+    const char *end = find_number(text, find_number(text, text + strlen(text))), *found = NULL;
+    const size_t known_length = strlen(known_script);
+    size_t count = 0;
+    for (const char *at = text; (at = strchr(at, ' ')); at++) {
+        if ((size_t)(end - at) == known_length + 1 && spc_starts_with(at + 1, known_script))
+            return at;
+        if (starts_like_a_script(at + 1)) {
+            found = at;
+            count++;
+        }
+    }
+    if (count)
+        return count == 1 ? found : NULL;
+    const bool is_accessor = spc_starts_with(text, "get ") || spc_starts_with(text, "set ");
+    const char *first = strchr(text, ' '), *last = strrchr(text, ' ');
+    return first == last || (is_accessor && strchr(first + 1, ' ') == last) ? last : NULL;
 }
 
 static void parse_place(const char *place, spc_script_name *out)
@@ -69,7 +89,7 @@ static bool parse_webassembly(const char *text, spc_script_name *out)
     return out->function.length > 0;
 }
 
-bool spc_script_name_parse(const char *name, spc_script_name *out)
+bool spc_script_name_parse_in(const char *name, const char *known_script, spc_script_name *out)
 {
     bool is_top_level;
     const char *text = skip_tag(name, &is_top_level);
@@ -79,9 +99,11 @@ bool spc_script_name_parse(const char *name, spc_script_name *out)
     if (parse_webassembly(text, out))
         return true;
     text = skip_tier(text, &out->tier);
-    const char *separator = find_separator(text);
-    if (!separator)
-        return false;
+    const char *separator = find_separator(text, known_script);
+    if (!separator) {
+        out->function = (spc_string){text, strlen(text)};
+        return strchr(text, ' ') != NULL;
+    }
     parse_place(separator + 1, out);
     out->function = (spc_string){text, (size_t)(separator - text)};
     out->is_nameless = separator == text;
@@ -90,4 +112,9 @@ bool spc_script_name_parse(const char *name, spc_script_name *out)
         out->function = (spc_string){label, strlen(label)};
     }
     return true;
+}
+
+bool spc_script_name_parse(const char *name, spc_script_name *out)
+{
+    return spc_script_name_parse_in(name, "", out);
 }

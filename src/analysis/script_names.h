@@ -15,7 +15,13 @@ typedef struct spc_script_name {
     spc_js_tier tier;
 } spc_script_name;
 
-/* Returns whether the name is that of JavaScript or WebAssembly code. */
+/*
+ * Returns whether the name is that of JavaScript or WebAssembly code. Where spaces leave the script
+ * in doubt, it is empty, and all the text is the function's.
+ */
 bool spc_script_name_parse(const char *name, spc_script_name *out);
+
+/* Likewise. `known_script` is the file that a line table gives, or "", and settles such doubts. */
+bool spc_script_name_parse_in(const char *name, const char *known_script, spc_script_name *out);
 
 #endif

@@ -121,7 +121,8 @@ static spc_error *add_script_facts(struct namer *namer, uint32_t string,
 {
     spc_strings *strings = &namer->view->strings;
     spc_script_name name;
-    if (!spc_script_name_parse(namer->spellings[string].demangled, &name))
+    if (!spc_script_name_parse_in(namer->spellings[string].demangled,
+                                  spc_view_text(namer->view, function->file), &name))
         return NULL;
     function->tier = name.tier;
     function->start_line = name.line;

@@ -145,8 +145,10 @@ class Spaces(NamingCase):
         return chain[0][:3]
 
     def test_in_a_perf_map(self):
-        script = "JS:*get a b /my project/a.js:1:2"
-        for name, level in (script, (script, "", 0)), ("py::f:/a b/c.py", ("f", "/a b/c.py", 0)):
+        for name, level in (("JS:*get a b /my project/a.js:1:2", ("get a b", "/my project/a.js", 1)),
+                            ("JS:*get a b.js:1:2", ("get a", "b.js", 1)),
+                            ("JS:*GET /api /a.js:1:2", ("GET /api /a.js:1:2", "", 0)),
+                            ("py::f:/a b/c.py", ("f", "/a b/c.py", 0))):
             (self.dir / "perf-10.map").write_text(f"10000 100 {name}\n")
             self.assertEqual(self.level(None), level)
 
