@@ -32,6 +32,7 @@ e2e_tests = \
 	tests/e2e/test_manual.py \
 	tests/e2e/test_merge.py \
 	tests/e2e/test_moved_code.py \
+	tests/e2e/test_name_styles.py \
 	tests/e2e/test_open.py \
 	tests/e2e/test_other_roots.py \
 	tests/e2e/test_output_files.py \

@@ -52,7 +52,7 @@ typedef struct spc_comparison {
     /** The change's 95% confidence interval. NaN with one run a side, or a side without weight. */
     double low;
     double high;
-    uint32_t runs_needed; /**< When inconclusive: about how many runs a side would decide. */
+    uint32_t runs_needed; /**< About how many runs a side would decide; 0 if more would not help. */
     int fails_gate;       /**< Nonzero when it grew by more than "fail-if-slower" allows. */
 } spc_comparison;
 

@@ -6,8 +6,10 @@ libinternal_la_SOURCES += \
 	src/analysis/census_stacks.c \
 	src/analysis/comparison.c \
 	src/analysis/comparison.h \
+	src/analysis/comparison_conditions.c \
 	src/analysis/comparison_explain.c \
 	src/analysis/comparison_match.c \
+	src/analysis/comparison_nameless.c \
 	src/analysis/comparison_noise.c \
 	src/analysis/comparison_sides.c \
 	src/analysis/comparison_state.h \

@@ -93,11 +93,12 @@ typedef struct spc_diff {
     bool is_program_renamed; /* The base's program goes by the name of the new side's. */
 
     spc_verdict verdict;
-    double change;        /* 0.15 is 15% more. INFINITY when the base has no weight. */
-    bool has_interval;    /* Not with one run a side, nor when a side has no weight. */
-    double low, high;     /* The change's 95% confidence interval. */
-    double tolerance;     /* The gate's limit, or else 0.05. */
-    uint32_t runs_needed; /* When inconclusive: about how many runs a side would decide. */
+    double change;     /* 0.15 is 15% more. INFINITY when the base has no weight. */
+    bool has_interval; /* Not with one run a side, nor when a side has no weight. */
+    double low, high;  /* The change's 95% confidence interval. */
+    double tolerance;  /* The gate's limit but at least 0.01, or else 0.05. */
+    uint32_t
+        runs_needed; /* About how many runs a side would decide, or 0 if more would not help. */
     spc_gate gate;
     double least_change; /* The change is at least this, with 95% confidence. The gate tests it. */
 
@@ -111,6 +112,14 @@ typedef struct spc_diff {
 static inline unsigned spc_side_of(const spc_diff *diff, uint32_t run)
 {
     return run < diff->sides[SPC_NEW].first_run ? SPC_BASE : SPC_NEW;
+}
+
+/* Where nothing is selected, in words; NULL if both sides have some weight. */
+static inline const char *spc_empty_side(const spc_diff *diff)
+{
+    if (diff->sides[SPC_NEW].weight <= 0)
+        return "on the new side";
+    return diff->sides[SPC_BASE].weight <= 0 ? "in the base" : NULL;
 }
 
 /*

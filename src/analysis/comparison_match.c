@@ -1,7 +1,8 @@
 /*
- * The functions of a comparison are those of the call tree, with two more rules. Unnamed code is
- * one function for its library, unless both sides ran the same build of it. And the sides' programs
- * are one module even if their files have different names, as ./before and ./after do.
+ * The functions of a comparison are those of the call tree, with three more rules. Unnamed code is
+ * one function for its library, unless both sides ran the same build of it. Nameless JavaScript
+ * functions that moved are paired. And the sides' programs are one module even if their files have
+ * different names, as ./before and ./after do.
  */
 #include "analysis/call_tree.h"
 #include "analysis/comparison_state.h"
@@ -23,6 +24,7 @@ struct matcher {
     SPC_VEC(struct library) libraries; /* For each of those. */
     uint32_t *module_libraries;        /* For each of the model's modules. */
     uint32_t renamed[SPC_SIDES];       /* The programs' libraries if they differ, or SPC_NONE. */
+    uint32_t *counts_as; /* For each of the tree's functions, itself or its partner. */
     spc_strings identities;
     spc_buffer text;
 };
@@ -137,7 +139,7 @@ static spc_error *match_function(struct matcher *matcher, uint32_t index)
 {
     spc_comparer *comparer = matcher->comparer;
     const spc_tree_function *function =
-        &matcher->tree.functions.items[matcher->tree.view_functions[index]];
+        &matcher->tree.functions.items[matcher->counts_as[matcher->tree.view_functions[index]]];
     const char *module = module_of(matcher, function);
     bool is_unnamed = matcher->comparer->is_unnamed[index];
     spc_buffer_sized(&matcher->text, module, strlen(module));
@@ -197,6 +199,7 @@ static spc_error *match(struct matcher *matcher)
         SPC_TRY(add_module(matcher, i));
     SPC_TRY(find_programs(matcher));
     find_unnamed(matcher);
+    SPC_TRY(spc_compare_pair_nameless(comparer, &matcher->tree, &matcher->counts_as));
     for (uint32_t i = 0; i < view->functions.count; i++)
         SPC_TRY(match_function(matcher, i));
     for (size_t i = 0; i < view->lines.count; i++)

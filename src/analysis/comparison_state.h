@@ -2,9 +2,18 @@
 #ifndef SPC_ANALYSIS_COMPARISON_STATE_H
 #define SPC_ANALYSIS_COMPARISON_STATE_H
 
+#include "analysis/call_tree.h"
 #include "analysis/comparison.h"
 #include "analysis/stack_tree.h"
 #include "analysis/statistics.h"
+
+/* What a run has of the compared event after the filters, but before shaping. */
+typedef struct spc_whole_run {
+    double weight;
+    uint64_t samples;
+    uint64_t lost_records; /* Less those that the filters rule out. */
+    uint32_t source;       /* Of its last sample, if it has any. */
+} spc_whole_run;
 
 typedef struct spc_comparer {
     spc_diff *diff;
@@ -12,11 +21,14 @@ typedef struct spc_comparer {
     double *run_weights, *run_scales; /* For the runs of both sides. The sides point into them. */
     /* The weight of a typical sample on each side, which is the grain of its measurements. */
     double sample_weights[SPC_SIDES];
+    bool has_unlike_modes; /* As when only one side counts the kernel. */
 
     /* The rest is in `scratch`. */
-    uint32_t *functions;      /* For each of the view's, one of the comparison's. */
-    uint32_t *line_functions; /* Likewise, for each of the view's lines. */
-    bool *is_unnamed;         /* For each of the view's functions: it goes by its library's name. */
+    spc_whole_run *whole_runs;
+    double *whole_weights[SPC_SIDES]; /* Before shaping, for each node of the reader's model. */
+    uint32_t *functions;              /* For each of the view's, one of the comparison's. */
+    uint32_t *line_functions;         /* Likewise, for each of the view's lines. */
+    bool *is_unnamed; /* For each of the view's functions: it goes by its library's name. */
     /* For off-CPU time: the view's function that each of its stacks is charged to. Else NULL. */
     uint32_t *waiters;
     double *stack_weights[SPC_SIDES]; /* For each of the view's nodes. */
@@ -27,6 +39,14 @@ typedef struct spc_comparer {
 static inline double spc_rounding_variance(double sample_weight)
 {
     return sample_weight * sample_weight / 6;
+}
+
+/* Turns the weights of stacks into those of nodes, which include their callees'. */
+static inline void spc_add_to_callers(const spc_node *nodes, size_t count, double *weights)
+{
+    for (size_t i = count; i--;)
+        if (nodes[i].parent != SPC_NONE)
+            weights[nodes[i].parent] += weights[i];
 }
 
 /* What one run recorded of the compared event. */
@@ -48,11 +68,18 @@ spc_error *spc_compare_each_run(const spc_comparer *comparer, spc_run_fn *visit,
 /* Fills in the sides but for their weights, and chooses the event and the runs' scales. */
 spc_error *spc_compare_sides(spc_comparer *comparer, uint32_t base_runs);
 
-/* Warns of what besides the program differs between the sides. Uses up `stack_weights`. */
+/* Warns of what besides the program differs between the sides. Uses up the nodes' weights. */
 spc_error *spc_compare_conditions(spc_comparer *comparer, spc_warnings *warnings);
 
 /* Lists the functions, without weights, and maps the view's functions to them. */
 spc_error *spc_compare_match_functions(spc_comparer *comparer);
+
+/*
+ * Gives, for each of the tree's functions, the one that it counts as: itself, or for a nameless
+ * JavaScript function of the base that has moved, the new side's. The array is in `scratch`.
+ */
+spc_error *spc_compare_pair_nameless(spc_comparer *comparer, const spc_call_tree *tree,
+                                     uint32_t **out);
 
 /* Marks the changes of functions and nodes that stand out from the noise. */
 spc_error *spc_compare_test(spc_comparer *comparer);

@@ -7,9 +7,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#define ONE_TAIL                                                                                   \
-    0.05 /* The chance that the change lies beyond a bound; half for an interval's.                \
-          */
+/* The chance that the change lies beyond a bound; half for an interval's. */
+#define ONE_TAIL 0.05
 #define DEFAULT_TOLERANCE 0.05
 #define LEAST_TOLERANCE 0.01
 /* Standard errors to spare, so that the advised runs decide four times in five. */
@@ -89,20 +88,90 @@ static void judge_ratio(const spc_comparer *comparer)
         runs_to_decide(diff, ratio.value, is_borrowed ? 2 * larger : base.variance + new.variance);
 }
 
-/* As when --focus names a function that one side does not have. */
-static void judge_absence(const spc_comparer *comparer)
+/* The most, or the least, that a run would weigh had it lost no record. */
+static double weight_without_loss(const spc_comparer *comparer, uint32_t run, bool wants_most)
+{
+    const spc_whole_run *whole = &comparer->whole_runs[run];
+    double sample = whole->samples ? whole->weight / (double)whole->samples
+                                   : comparer->sample_weights[spc_side_of(comparer->diff, run)];
+    double lost = sample * (double)whole->lost_records, weight = comparer->run_weights[run];
+    if (!comparer->diff->is_normalized)
+        return wants_most ? weight + lost : weight;
+    /* A share falls if the lost samples were of code that shaping leaves out. */
+    if (wants_most || !spc_options_have_shaping(comparer->view->options))
+        weight += lost * comparer->run_scales[run];
+    return weight * whole->weight / (whole->weight + lost);
+}
+
+/* Judges a copy of the comparison in which the losses all count against one side. */
+static spc_diff judge_without_loss(const spc_comparer *comparer, unsigned heavier, double *weights)
+{
+    spc_diff diff = *comparer->diff;
+    spc_comparer trial = *comparer;
+    trial.diff = &diff;
+    for (unsigned index = 0; index < SPC_SIDES; index++) {
+        spc_diff_side *side = &diff.sides[index];
+        side->run_weights = weights + side->first_run;
+        side->weight = 0;
+        for (uint32_t run = side->first_run; run < side->first_run + side->run_count; run++) {
+            weights[run] = weight_without_loss(comparer, run, index == heavier);
+            side->weight += weights[run];
+        }
+        side->weight /= side->run_count;
+    }
+    judge_ratio(&trial);
+    return diff;
+}
+
+static spc_error *warn_of_losses(const spc_comparer *comparer, spc_warnings *warnings)
+{
+    uint64_t lost[SPC_SIDES] = {0};
+    for (uint32_t run = 0; run < comparer->view->model->runs.count; run++)
+        spc_total_add(&lost[spc_side_of(comparer->diff, run)],
+                      comparer->whole_runs[run].lost_records);
+    const char *code = SPC_WARN_INCONCLUSIVE_COMPARISON;
+    const char *rest = "which could change the verdict; record again with larger buffers (-m 16M) "
+                       "or a lower rate (-F)";
+    if (lost[SPC_BASE] && lost[SPC_NEW])
+        return spc_warn(warnings, code,
+                        "the base lost %" PRIu64 " of its records and the new side %" PRIu64 ", %s",
+                        lost[SPC_BASE], lost[SPC_NEW], rest);
+    return spc_warn(warnings, code, "the %s lost %" PRIu64 " of its records, %s",
+                    lost[SPC_BASE] ? "base" : "new side", lost[SPC_BASE] + lost[SPC_NEW], rest);
+}
+
+/* Keeps the verdict and the gate's result only where they hold whatever the lost records were. */
+static spc_error *judge_with_losses(spc_comparer *comparer, bool *depends_on_losses)
 {
     spc_diff *diff = comparer->diff;
-    const spc_series series[] = {series_of(&diff->sides[SPC_BASE]),
-                                 series_of(&diff->sides[SPC_NEW])};
-    uint32_t most = SPC_MAX(diff->sides[SPC_BASE].run_count, diff->sides[SPC_NEW].run_count);
-    diff->runs_needed = SPC_MAX(2 * most, USUAL_RUNS);
-    if (diff->change == 0 || spc_change_p_value(comparer, series) > ONE_TAIL)
-        return;
-    diff->least_change = diff->change;
-    diff->verdict = diff->change > 0 ? SPC_VERDICT_SLOWER : SPC_VERDICT_FASTER;
-    if (diff->gate != SPC_GATE_NONE)
-        diff->gate = diff->change > 0 ? SPC_GATE_FAILED : SPC_GATE_PASSED;
+    double *weights =
+        spc_arena_alloc(&comparer->scratch, comparer->view->model->runs.count, sizeof *weights);
+    if (!weights)
+        return spc_no_memory();
+    const spc_diff extremes[] = {judge_without_loss(comparer, SPC_BASE, weights),
+                                 judge_without_loss(comparer, SPC_NEW, weights)};
+    judge_ratio(comparer);
+    for (size_t i = 0; i < SPC_COUNT(extremes) && comparer->view->model->recording.lost_records;
+         i++) {
+        bool moves_gate = diff->gate != SPC_GATE_UNDECIDED && diff->gate != extremes[i].gate;
+        if (moves_gate)
+            diff->gate = SPC_GATE_UNDECIDED;
+        if (moves_gate ||
+            (diff->verdict != SPC_VERDICT_INCONCLUSIVE && diff->verdict != extremes[i].verdict)) {
+            diff->verdict = SPC_VERDICT_INCONCLUSIVE;
+            *depends_on_losses = true;
+        }
+    }
+    return NULL;
+}
+
+/* A function that is not found may have been removed, but also renamed, inlined or left unnamed. */
+static spc_error *warn_of_absence(const spc_diff *diff, spc_warnings *warnings)
+{
+    return spc_warn(warnings, SPC_WARN_INCONCLUSIVE_COMPARISON,
+                    "the selection matches nothing %s, so there is nothing to compare; --info "
+                    "lists the threads and functions of a run, which may have other names or none",
+                    spc_empty_side(diff));
 }
 
 static spc_error *warn_of_doubt(const spc_diff *diff, spc_warnings *warnings)
@@ -111,11 +180,6 @@ static spc_error *warn_of_doubt(const spc_diff *diff, spc_warnings *warnings)
     if (diff->view->model->runs.count == SPC_SIDES)
         return spc_warn(warnings, code,
                         "one run a side cannot tell a change from the noise between runs; record "
-                        "about %" PRIu32 " runs a side",
-                        diff->runs_needed);
-    if (!diff->has_interval)
-        return spc_warn(warnings, code,
-                        "one side has no selected sample and the other too few to tell; record "
                         "about %" PRIu32 " runs a side",
                         diff->runs_needed);
     return spc_warn(warnings, code,
@@ -139,12 +203,24 @@ spc_error *spc_compare_judge(spc_comparer *comparer, spc_warnings *warnings)
     diff->change = base->weight > 0  ? new->weight / base->weight - 1
                    : new->weight > 0 ? INFINITY
                                      : 0;
-    if (base->run_count > 1 || new->run_count > 1)
-        (base->weight > 0 && new->weight > 0 ? judge_ratio : judge_absence)(comparer);
-    if (has_gate && !can_gate)
+    bool depends_on_losses = false;
+    if (!spc_empty_side(diff) && (base->run_count > 1 || new->run_count > 1))
+        SPC_TRY(judge_with_losses(comparer, &depends_on_losses));
+    if (has_gate && (!can_gate || comparer->has_unlike_modes))
         diff->gate = SPC_GATE_UNDECIDED;
-    if (diff->verdict == SPC_VERDICT_INCONCLUSIVE)
+    if (comparer->has_unlike_modes)
+        diff->verdict = SPC_VERDICT_INCONCLUSIVE;
+    else if (diff->verdict == SPC_VERDICT_INCONCLUSIVE && !spc_empty_side(diff) &&
+             !depends_on_losses)
         return warn_of_doubt(diff, warnings);
+
+    /* There is a verdict, or else more runs would not give one. */
     diff->runs_needed = 0;
-    return NULL;
+    if (spc_empty_side(diff))
+        return warn_of_absence(diff, warnings);
+    if (comparer->has_unlike_modes)
+        return spc_warn(warnings, SPC_WARN_INCONCLUSIVE_COMPARISON,
+                        "the runs do not count the same modes, so their weights cannot be "
+                        "compared; record them all the same way");
+    return depends_on_losses ? warn_of_losses(comparer, warnings) : NULL;
 }

@@ -8,7 +8,8 @@
 #define HEX_DIGITS DIGITS "abcdef"
 
 enum {
-    HASH_LENGTH = 16 /* Of those that rustc and cargo add, in hexadecimal digits. */
+    HASH_LENGTH = 16,     /* Of those that rustc and cargo add, in hexadecimal digits. */
+    WHEEL_HASH_LENGTH = 8 /* Of those that auditwheel adds to the libraries in a Python wheel. */
 };
 
 static bool is_word_character(char character)
@@ -202,6 +203,32 @@ static const char *drop_version(const char *start, const char *end)
     return dash ? dash : end;
 }
 
+/* Returns where a dotted number or Python's ABI tag begins, or `end`. */
+static const char *find_dotted_version(const char *start, const char *end)
+{
+    for (const char *at = start + 1; at < end; at++)
+        if (*at == '.' && (strspn(at + 1, DIGITS) || spc_starts_with(at, ".cpython-") ||
+                           spc_starts_with(at, ".pypy") || spc_starts_with(at, ".abi3.")))
+            return at;
+    return end;
+}
+
+/* Drops the version before ".so", as in "libpython3.11", "libLLVM-14" and "libz-1a2b3c4d.1". */
+static const char *drop_library_version(const char *start, const char *end)
+{
+    end = find_dotted_version(start, end);
+    while (!find_suffix(start, end, "x86-64")) {
+        const char *part = skip_back(start, end, HEX_DIGITS);
+        if (end - part != HASH_LENGTH && end - part != WHEEL_HASH_LENGTH)
+            part = skip_back(start, end, DIGITS);
+        const char *dash = part < end ? find_suffix(start, part, "-") : NULL;
+        if (!dash)
+            break;
+        end = dash;
+    }
+    return end;
+}
+
 void spc_append_module_name(spc_buffer *out, const spc_module_def *module)
 {
     if (module->kind >= SPC_MODULE_ANONYMOUS) {
@@ -211,7 +238,7 @@ void spc_append_module_name(spc_buffer *out, const spc_module_def *module)
     const char *name = spc_base_name(module->path), *end = name + strlen(name);
     const char *extension = find_suffix(name, skip_back(name, end, DIGITS "."), ".so");
     if (module->kind == SPC_MODULE_FILE)
-        end = drop_version(name, extension ? extension : end);
+        end = extension ? drop_library_version(name, extension) : drop_version(name, end);
     spc_buffer_clean_text(out, name, (size_t)(end - name));
     if (module->kind == SPC_MODULE_FILE && extension)
         spc_buffer_text(out, ".so");

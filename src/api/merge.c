@@ -114,6 +114,18 @@ static spc_error *compare(spc_spool *spool, uint32_t base_runs)
     return describe_changes(spool, diff);
 }
 
+/* Inlined functions that only one side knows of would seem to have been added or removed. */
+static void use_shared_depth(spc_spool *spool)
+{
+    if (spool->options->symbols != SPC_SYMBOLS_FULL ||
+        spool->reader.model.symbol_level == SPC_SYMBOLS_FULL)
+        return;
+    spool->options->symbols = SPC_SYMBOLS_NAMES;
+    spc_log(spool->options, SPC_LOG_NOTE,
+            "an input was saved without lines and inlined functions, so all are compared without "
+            "them");
+}
+
 static spc_error *finish(spc_merger *merger)
 {
     spc_spool *spool = merger->spool;
@@ -126,6 +138,8 @@ static spc_error *finish(spc_merger *merger)
     merger->merge = NULL;
     if (merger->base_runs && spool->options->names == SPC_NAMES_BY_FORMAT)
         spool->options->names = SPC_NAMES_SHORT;
+    if (merger->base_runs)
+        use_shared_depth(spool);
     SPC_TRY(spc_spool_prepare(spool));
     if (merger->base_runs)
         return compare(spool, merger->base_runs);

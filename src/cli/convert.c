@@ -108,9 +108,14 @@ static unsigned terminal_columns(const job *one)
     return job_writes(one, "-") && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
-static spc_error *complete_options(struct conversion *conversion, spc_options *options)
+static bool shows_only_reports(const struct conversion *conversion)
 {
     static const char *const reports[] = {"html", "svg", "text", "markdown", "spool"};
+    return conversion->args->info || writes_only(conversion->job, reports, COUNT(reports));
+}
+
+static spc_error *complete_options(struct conversion *conversion, spc_options *options)
+{
     const conversion_setup *setup = conversion->setup;
     spc_options_set_log(options, on_log, conversion);
     spc_options_set_cancel(options, on_cancel, NULL);
@@ -121,7 +126,7 @@ static spc_error *complete_options(struct conversion *conversion, spc_options *o
     if (!error && columns)
         error = set_number(options, "columns", columns);
     /* Expressions match the names that are shown, and so should the summary. */
-    if (!error && (setup->args->info || writes_only(conversion->job, reports, COUNT(reports))) &&
+    if (!error && shows_only_reports(conversion) &&
         !arguments_setting(conversion->args, "full-names"))
         error = spc_options_set(options, "short-names", NULL);
     return error;
@@ -202,6 +207,50 @@ static void tell_warnings(struct conversion *conversion, bool tells_all)
     }
 }
 
+static const output *find_short_named_output(const job *one)
+{
+    static const char *const formats[] = {"html", "svg", "text", "markdown"};
+    for (size_t i = 0; i < one->output_count; i++)
+        for (size_t j = 0; j < COUNT(formats); j++)
+            if (one->outputs[i].is_written && same_text(one->outputs[i].format, formats[j]))
+                return &one->outputs[i];
+    return NULL;
+}
+
+/* Expressions match the names that an output shows, so two outputs may hold different samples. */
+static spc_error *note_unlike_selections(struct conversion *conversion)
+{
+    const arguments *args = conversion->args;
+    const output *out = find_short_named_output(conversion->job);
+    bool selects_by_name = arguments_setting(args, "focus") || arguments_setting(args, "ignore") ||
+                           arguments_setting(args, "root");
+    if (!out || !selects_by_name || args->compare || args->verbosity == QUIET ||
+        shows_only_reports(conversion) || arguments_setting(args, "short-names") ||
+        arguments_setting(args, "full-names"))
+        return NULL;
+    spc_options *options = NULL;
+    spc_spool *view = NULL;
+    spc_error *error = create_options(conversion, SETTING_LABEL, &options);
+    if (!error)
+        error = spc_options_set(options, "short-names", NULL);
+    if (!error)
+        error = spc_spool_open_view(conversion->spool, options, &view);
+    spc_options_destroy(options);
+    if (error)
+        return error;
+    uint64_t with_short = spc_spool_summary(view)->samples;
+    uint64_t with_full = spc_spool_summary(conversion->spool)->samples;
+    spc_spool_close(view);
+    if (with_short != with_full)
+        put_line(&conversion->job->messages,
+                 "spconvert: %s: the expressions select %s sample%s by the short names in %s, but "
+                 "%s by the full names that the summary, --report and the formats for other tools "
+                 "use; add --short-names or --full-names to make them agree",
+                 input_name(conversion->job), count_figure(with_short).text, plural(with_short),
+                 output_name(out->path), count_figure(with_full).text);
+    return NULL;
+}
+
 static void use_spool(struct conversion *conversion)
 {
     const arguments *args = conversion->args;
@@ -210,6 +259,7 @@ static void use_spool(struct conversion *conversion)
     if (args->info && !(args->report && is_standard_stream(args->report)))
         succeeded(conversion, put_info(&one->info, input_name(one), conversion->spool));
     write_and_check_outputs(conversion);
+    succeeded(conversion, note_unlike_selections(conversion));
     tell_warnings(conversion, args->verbosity > QUIET);
     bool is_printed_comparison = args->compare && !args->outputs.count && job_writes(one, "-");
     if (args->info || args->verbosity == QUIET || one->met_closed_pipe || is_printed_comparison)

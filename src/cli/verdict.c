@@ -8,10 +8,11 @@
 void put_verdict(text_buffer *out, const spc_comparison *result)
 {
     put(out, "%s: ", result->verdict);
-    if (isfinite(result->change))
+    if (result->base_weight > 0 && result->new_weight > 0)
         put(out, "%+.1f%%", 100 * result->change);
     else
-        put(out, "all of it is new");
+        put(out, "nothing is selected %s",
+            result->new_weight > 0 ? "in the base" : "on the new side");
     if (isfinite(result->low) && isfinite(result->high))
         put(out, " (%+.1f%% to %+.1f%%)", 100 * result->low, 100 * result->high);
     put(out, ", from %" PRIu32 " base and %" PRIu32 " new run%s", result->base_runs,

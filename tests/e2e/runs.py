@@ -8,12 +8,13 @@ from synth import MS, USER
 
 class RunsCase(CommandCase):
     def one_run(self, folder, stacks, period=MS, start=1000, host="synthetic", wall=None,
-                thread="app", event=None, build_id=None, pad=0):
+                thread="app", event=None, build_id=None, pad=0, lost=0):
         """Writes FOLDER/perf.data, and returns that path.
 
         `stacks` gives the number of samples of each stack, such as "main;parse". A frame that is a
         number is that offset in a library that does not exist. `start` is in milliseconds, as is
-        `wall`, the Unix time of the start. `pad` moves all named code.
+        `wall`, the Unix time of the start. `pad` moves all named code. `lost` records follow
+        the samples.
         """
         names = sorted({name for stack in stacks for name in stack.split(";")})
         starts = {name: LIBRARY + int(name) if name.isdigit() else CODE + 0x100 * (i + pad)
@@ -32,6 +33,8 @@ class RunsCase(CommandCase):
             for _ in range(count):
                 recording.sample(PID, time, chain, period=period)
                 time += period
+        if lost:
+            recording.lost(time, lost)
         (self.dir / folder).mkdir(parents=True)
         recording.write(self.dir / folder / "perf.data")
         (self.dir / folder / f"perf-{PID}.map").write_text(

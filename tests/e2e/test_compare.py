@@ -1,10 +1,11 @@
 """--vs: what changed between two sets of runs, whether it is more than noise, and the gate."""
 import random
+import shutil
 
 import scenes
 import synth
 from command import CODE, Terminal
-from harness import PROGRAMS, need
+from harness import PROGRAMS, TESTDATA, need
 from runs import RunsCase, changed
 from synth import MS
 
@@ -62,7 +63,7 @@ class Verdicts(RunsCase):
                          ("inconclusive", None, ["parse"]))
         self.compare(self.base, new[:2], *GATE, "-o", "diff.txt", status=1)
         self.assertIn("needs 3 runs a side", self.result.err)
-        self.assertIn(b"parse", self.read("diff.txt"))
+        self.assertRegex(self.read("diff.txt"), b"(?s)it needs 3 runs a side.*parse")
 
     def test_a_merged_spool_is_a_baseline(self):
         new = self.side("new", SLOWER)
@@ -80,11 +81,45 @@ class Verdicts(RunsCase):
         result = self.compare(self.base, new, *GATE, "--focus", "^parse$", status=4)
         self.assertAlmostEqual(result["change"], 1)
 
-    def test_focus_on_a_function_that_the_base_lacks(self):
-        new = self.side("new", {**BASE, "main;fresh": 50})
-        result = self.compare(self.base, new, *GATE, "--focus", "fresh", status=4)
-        self.assertEqual((result["base"]["weight"], result["change"]), (0, None))
-        self.assertEqual(self.compare(new, self.base, *GATE, "--focus=fresh")["verdict"], "faster")
+    def test_focus_on_a_function_that_one_side_lacks_is_inconclusive(self):
+        more = self.side("more", {**BASE, "main;fresh": 50})
+        for sides, where in (((self.base, more), "in the base"),
+                             ((more, self.base), "on the new side")):
+            result = self.compare(*sides, *GATE, "--focus=fresh", "-o", "diff.txt")
+            self.assertEqual((result["verdict"], result["runs_needed"]), ("inconclusive", None))
+            self.assertIn(f"matches nothing {where}", result["warnings"]["inconclusive-comparison"])
+            self.assertNotIn(b"passed", self.read("diff.txt"))
+
+    def test_focus_does_not_hide_that_a_side_has_no_names(self):
+        result = self.compare(self.base, self.side("bare", {"48": 400}), *GATE, "--focus=parse",
+                              "--strict=unlike-runs", status=3)
+        self.assertIn("named and 0% of the new side's", result["warnings"]["unlike-runs"])
+
+    def test_sides_that_count_other_modes_are_inconclusive(self):
+        user = self.side("user", {"main;render": 200}, event=synth.Event("cpu-clock:u"))
+        for sides in (self.base, user), (user, self.base):
+            result = self.compare(*sides, *GATE)
+            self.assertEqual((result["verdict"], result["runs_needed"]), ("inconclusive", None))
+            self.assertIn("only user code (cpu-clock:u)", result["warnings"]["unlike-runs"])
+        alike = self.side("alike", {"main;render": 200}, event=synth.Event("cpu-clock/freq=9/uH"))
+        self.assertEqual(self.compare(user, alike, *GATE, "--strict")["verdict"], "same")
+
+    def test_losses_that_could_change_the_verdict_make_it_inconclusive(self):
+        lossy = self.side("lossy", {**BASE, "main;render": 100}, lost=150)
+        for sides, name in ((self.base, lossy), "new side"), ((lossy, self.base), "base"):
+            result = self.compare(*sides, *GATE, "-o", "diff.txt")
+            self.assertEqual(result["verdict"], "inconclusive")
+            self.assertIn(f"the {name} lost 450", result["warnings"]["inconclusive-comparison"])
+            self.assertNotIn(b"passed", self.read("diff.txt"))
+        self.assertEqual(self.compare(self.base, lossy, "--time=,+0.2")["verdict"], "same")
+        few = self.side("few", BASE, lost=1)
+        self.assertEqual(self.compare(self.base, few, *GATE)["verdict"], "same")
+        self.compare(self.base, self.side("slower", SLOWER, lost=150), *GATE, status=4)
+
+    def test_the_gate_gives_its_limit_as_it_was_asked_for(self):
+        for limit, shown in ("0.25", b"+0.25%"), ("0", b"+0.0%"), ("10", b"+10.0%"):
+            self.compare(self.base, self.base, f"--fail-if-slower={limit}", "-o", "diff.txt")
+            self.assertIn(b"its limit of " + shown, self.read("diff.txt"))
 
     def test_normalize_cancels_a_slower_host_and_keeps_a_slower_function(self):
         paces = (1.5, 2, 2.5)
@@ -139,6 +174,25 @@ class Matching(RunsCase):
                       {"JS:^draw /new/app.js:30:9": 5}),
             {"draw": (3, 5)})
 
+    def nameless_rows(self, base, new):
+        rows = self.rows(*({f"JS:* /app/{place}": count for place, count in side.items()}
+                           for side in (base, new)))
+        return {name.removeprefix("(anonymous) "): row for name, row in rows.items()}
+
+    def test_nameless_functions_that_moved_match_by_script_column_and_order(self):
+        self.assertEqual(
+            self.nameless_rows({"a.js:2:5": 1, "a.js:8:9": 30, "a.js:9:9": 40, "a.js:11:3": 5,
+                                "b.js:1:3": 6},
+                               {"a.js:2:5": 2, "a.js:6:9": 1, "a.js:10:9": 31, "a.js:11:9": 41,
+                                "a.js:13:3": 7}),
+            {"a.js:2:5": (1, 2), "a.js:6:9": (0, 1), "a.js:10:9": (30, 31), "a.js:11:9": (40, 41),
+             "a.js:13:3": (5, 7), "b.js:1:3": (6, 0)})
+
+    def test_nameless_functions_are_not_paired_by_guesswork(self):
+        rows = self.nameless_rows({"a.js:2:9": 3, "a.js:20:1": 1, "b.js:2:9": 5},
+                                  {"a.js:4:9": 4, "a.js:20:1": 1, "b.js:3:9": 6, "b.js:4:9": 7})
+        self.assertEqual(sorted(rows.values()), [(0, 4), (0, 6), (0, 7), (1, 1), (3, 0), (5, 0)])
+
     def test_unnamed_code_of_other_builds_is_one_row(self):
         self.assertEqual(self.rows({"32": 1, "64": 2}, {"96": 4}, build_id=b"b" * 20),
                          {"[libgone.so]": (3, 4)})
@@ -146,6 +200,29 @@ class Matching(RunsCase):
     def test_unnamed_code_of_one_build_keeps_its_offsets(self):
         rows = self.rows({"32": 1, "64": 2}, {"64": 4}, build_id=b"a" * 20)
         self.assertEqual(sorted(rows.values()), [(1, 0), (2, 4)])
+
+
+class SymbolDepth(RunsCase):
+    """One recording of a program whose time is all in an inlined function."""
+
+    def setUp(self):
+        super().setUp()
+        for name in "steps", "steps.data":
+            shutil.copy(TESTDATA / name, self.dir)
+        self.spconvert("steps.data", "-o", "full.spool")
+
+    def test_spools_are_compared_at_the_lower_depth(self):
+        self.spconvert("steps.data", "--symbols=names", "-o", "names.spool")
+        result = self.compare(["names.spool"] * 3, ["full.spool"] * 3, "--strict")
+        self.assertEqual(changed(result), [])
+        self.assertIn("all are compared without them", self.result.err)
+
+    def test_a_side_without_debug_information_is_unlike(self):
+        self.run_program(need("strip"), "--strip-debug", "steps")
+        sides = ["full.spool"] * 3, ["steps.data"] * 3
+        self.assertRegex(self.compare(*sides)["warnings"]["unlike-runs"],
+                         "in steps, .* have source lines and 0% of the new side's")
+        self.assertEqual(changed(self.compare(*sides, "--symbols=names", "--strict")), [])
 
 
 class Outputs(RunsCase):

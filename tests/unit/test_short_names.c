@@ -97,6 +97,14 @@ UNIT_TEST(module_names_lose_their_versions)
         {"/lib/libc-2.31.so", "libc.so"},
         {"/lib/ld-linux-x86-64.so.2", "ld-linux-x86-64.so"},
         {"/deps/bench-0123456789abcdef", "bench"},
+        {"/lib/libpython3.11.so.1.0", "libpython3.so"},
+        {"/lib/libLLVM-14.so.1", "libLLVM.so"},
+        {"/site/_j.cpython-311-x86_64-linux-gnu.so", "_j.so"},
+        {"/site/libopenblas-r0-11edc3fa.3.15.so", "libopenblas-r0.so"},
+        {"/site/libgfortran-040039e1.so.5.0.0", "libgfortran.so"},
+        {"/lib/libstd-0123456789abcdef.so", "libstd.so"},
+        {"/lib/libSystem.Native.so", "libSystem.Native.so"},
+        {"/lib/libxcb-dri3.so.0", "libxcb-dri3.so"},
         {"/bin/python3", "python3"},
     };
     for (size_t i = 0; i < SPC_COUNT(pairs); i++) {

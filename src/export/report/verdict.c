@@ -2,6 +2,8 @@
 #include "export/report/figures.h"
 #include "export/report/overview.h"
 
+#include <inttypes.h>
+
 static const char *describe_verdict(spc_arena *arena, const spc_diff *diff)
 {
     static const char *const words[] = {
@@ -11,12 +13,26 @@ static const char *describe_verdict(spc_arena *arena, const spc_diff *diff)
         [SPC_VERDICT_INCONCLUSIVE] = "Inconclusive",
     };
     const char *word = words[diff->verdict];
+    if (spc_empty_side(diff))
+        return spc_arena_printf(arena, "%s: nothing is selected %s", word, spc_empty_side(diff));
     spc_figure change =
         spc_change_figure(diff->sides[SPC_BASE].weight, diff->sides[SPC_NEW].weight);
     if (!diff->has_interval)
         return spc_arena_printf(arena, "%s: %s, with no interval", word, change.text);
     return spc_arena_printf(arena, "%s: %s (95%% interval: %s to %s)", word, change.text,
                             spc_ratio_figure(diff->low).text, spc_ratio_figure(diff->high).text);
+}
+
+/* With as many decimals as it was given, from one to six. */
+static const char *describe_limit(spc_arena *arena, double percent)
+{
+    uint64_t millionths = (uint64_t)(SPC_MIN(percent, 1e12) * 1e6 + 0.5);
+    uint64_t fraction = millionths % 1000000;
+    int places = 6;
+    for (; places > 1 && fraction % 10 == 0; places--)
+        fraction /= 10;
+    return spc_arena_printf(arena, "+%" PRIu64 ".%0*" PRIu64 "%%", millionths / 1000000, places,
+                            fraction);
 }
 
 static const char *describe_gate(spc_arena *arena, const spc_diff *diff)
@@ -28,13 +44,20 @@ static const char *describe_gate(spc_arena *arena, const spc_diff *diff)
             : "";
     if (!advice || diff->gate == SPC_GATE_NONE)
         return advice;
+    if (SPC_MIN(diff->sides[SPC_BASE].run_count, diff->sides[SPC_NEW].run_count) <
+        SPC_GATE_LEAST_RUNS)
+        return spc_arena_printf(arena, "The gate cannot be applied: it needs %d runs a side.%s",
+                                SPC_GATE_LEAST_RUNS, advice);
+    const char *limit = describe_limit(arena, diff->view->options->fail_if_slower);
+    if (!limit)
+        return NULL;
     static const char *const outcomes[] = {
         [SPC_GATE_PASSED] = "passed: any growth is within",
         [SPC_GATE_FAILED] = "failed: beyond the noise, the growth exceeds",
         [SPC_GATE_UNDECIDED] = "did not fail, but the growth may exceed",
     };
-    return spc_arena_printf(arena, "The gate %s its limit of %s.%s", outcomes[diff->gate],
-                            spc_ratio_figure(diff->tolerance).text, advice);
+    return spc_arena_printf(arena, "The gate %s its limit of %s.%s", outcomes[diff->gate], limit,
+                            advice);
 }
 
 spc_error *spc_overview_judge(spc_overview *overview, const spc_diff *diff)
