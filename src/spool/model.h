@@ -185,6 +185,7 @@ typedef struct spc_module_status {
     const char *warning_code;
     const char *cause;
     const char *advice;
+    bool holds_musl; /* Its symbols show that this C library is linked into it. */
 } spc_module_status;
 
 typedef enum spc_marker {

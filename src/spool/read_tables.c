@@ -283,6 +283,7 @@ static spc_error *read_module_status(struct fields *in)
     status->warning_code = get_text(in);
     status->cause = get_text(in);
     status->advice = get_text(in);
+    status->holds_musl = spc_cursor_left(&in->cursor) && get_up_to(in, 1);
     return NULL;
 }
 

@@ -154,6 +154,7 @@ spc_error *spc_write_module_status(spc_writer *writer, uint32_t module,
     put_text(writer, status->warning_code);
     put_text(writer, status->cause);
     put_text(writer, status->advice);
+    put(writer, status->holds_musl);
     return spc_writer_end_record(writer, SPC_RECORD_MODULE_STATUS);
 }
 
