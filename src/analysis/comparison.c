@@ -184,7 +184,8 @@ static spc_error *descend_frame(const spc_comparer *comparer, spc_stack_tree *ta
     for (uint32_t level = 0; level < frame->line_count; level++) {
         uint32_t shown = comparer->view->lines.items[frame->first_line + level].function;
         uint32_t function = comparer->functions[shown];
-        if (*node == SPC_NONE || table->nodes.items[*node].frame != function ||
+        bool has_caller = *node < table->nodes.count;
+        if (!has_caller || table->nodes.items[*node].frame != function ||
             !(comparer->is_unnamed[shown] || (level == 0 && is_part(comparer->view, index))))
             SPC_TRY(spc_stack_tree_descend(table, function, node));
     }

@@ -122,7 +122,7 @@ static spc_error *add_leaf(struct explainer *explainer, size_t stack)
     uint64_t key =
         spc_pair(function, leaf->line - view->functions.items[leaf->function].start_line);
     uint32_t index = spc_map_get(&explainer->line_index, key);
-    if (index == SPC_NONE) {
+    if (index >= explainer->lines.count) {
         index = (uint32_t)explainer->lines.count;
         SPC_TRY(SPC_VEC_PUSH(&explainer->lines, (struct line){.function = function}));
         SPC_TRY(spc_map_add(&explainer->line_index, key, index));
