@@ -175,6 +175,34 @@ class Copies(NamingCase):
         self.assertRegex(self.spconvert(*self.ARGUMENTS, "--info").err,
                          "a/perf-1.map fits .* another process; .* to perf-500.map")
 
+    def record_workers(self, offsets):
+        """Pid 400 maps the memory, and forks the others. Each runs code at its offsets."""
+        recording = Recording()
+        recording.mmap(400, 0x10000, 0x1000, "//anon")
+        for pid, own in offsets.items():
+            if pid != 400:
+                recording.fork(pid, 400, MS)
+            recording.comm(pid, f"p{pid}", 2 * MS)
+            for offset in own:
+                recording.sample(pid, 3 * MS, [USER, 0x10000 + offset])
+        recording.write(self.dir / "perf.data")
+        (self.dir / "b").mkdir()
+
+    def test_a_worker_does_not_take_its_siblings_names(self):
+        self.record_workers({500: range(0, 0x100, 8), 600: [0, 8]})
+        self.copy("a/perf-3.map", 0x10000, "alpha")
+        (self.dir / "b" / "perf-4.map").write_text("10000 10 beta\n")
+        self.assertEqual(self.named(), set())
+        self.assertRegex(self.spconvert(*self.ARGUMENTS, "--info").err,
+                         "both a/perf-3.map and b/perf-4.map .* perf-600.map, .* perf-400.map")
+        (self.dir / "b" / "perf-4.map").rename(self.dir / "b" / "perf-600.map")
+        self.assertEqual(self.named(), {("p500", "alpha"), ("p600", "beta")})
+
+    def test_workers_share_the_map_that_fits_their_parent(self):
+        self.record_workers({400: [0], 500: [8], 600: [16]})
+        self.copy("a/perf-1.map", 0x10000, "shared")
+        self.assertEqual(self.named(), {(f"p{pid}", "shared") for pid in (400, 500, 600)})
+
     def test_the_map_of_another_recorded_process_is_not_borrowed(self):
         self.record([0x10000, 0x10000])
         self.copy("a/perf-600.map", 0x10000, "its own")

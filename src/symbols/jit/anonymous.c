@@ -107,21 +107,39 @@ static spc_error *consult_map(struct namer *namer, spc_naming *owner)
     return read_and_close(namer, owner, file.fd);
 }
 
-/* What is still unnamed moves on to the parent. The first of a line keeps its list. */
-static spc_error *name_waiting_sites(struct namer *namer, spc_naming *owner)
+static spc_naming *parent_of(const struct namer *namer, const spc_naming *naming)
+{
+    const uint32_t parent = spc_naming_module(naming)->inherited_from;
+    return parent < naming->id && is_anonymous(&namer->namings[parent]) ? &namer->namings[parent]
+                                                                        : NULL;
+}
+
+/* What is still unnamed moves on to the parent. */
+static spc_error *pass_on(struct namer *namer, const spc_naming *owner)
 {
     waiting_list *waiting = &namer->waiting[owner->id];
+    const spc_naming *parent = parent_of(namer, owner);
+    SPC_VEC_EACH (asker, waiting)
+        if (parent && !asker->site->name)
+            SPC_TRY(SPC_VEC_PUSH(&namer->waiting[parent->id], *asker));
+    SPC_VEC_FREE(waiting);
+    return NULL;
+}
+
+static spc_error *name_waiting_sites(struct namer *namer, spc_naming *owner)
+{
     SPC_TRY(spc_check_cancel(owner->finder->options));
     if (owns_its_map(namer, owner))
         SPC_TRY(consult_map(namer, owner));
-    uint32_t parent = spc_naming_module(owner)->inherited_from;
-    if (parent >= owner->id || !is_anonymous(&namer->namings[parent]))
-        return NULL;
-    SPC_VEC_EACH (asker, waiting)
-        if (!asker->site->name)
-            SPC_TRY(SPC_VEC_PUSH(&namer->waiting[parent], *asker));
-    SPC_VEC_FREE(waiting);
-    return NULL;
+    return pass_on(namer, owner);
+}
+
+static bool has_named(const spc_naming *naming)
+{
+    for (size_t i = 0; i < naming->site_count; i++)
+        if (naming->sites[i].name)
+            return true;
+    return false;
 }
 
 static bool has_map(const struct namer *namer, int32_t pid)
@@ -135,19 +153,41 @@ static spc_map_seeker *seeker_of(const struct namer *namer, const spc_naming *na
     return index != SPC_NONE && owns_its_map(namer, naming) ? &namer->seekers.items[index] : NULL;
 }
 
-static spc_error *enlist_seeker(struct namer *namer, const spc_naming *owner)
+static spc_map_seeker describe_seeker(const struct namer *namer, const spc_naming *naming)
 {
-    const int32_t pid = spc_naming_module(owner)->pid;
-    if (!owns_its_map(namer, owner) || has_map(namer, pid))
+    const int32_t pid = spc_naming_module(naming)->pid;
+    spc_map_seeker seeker = {pid, pid, SPC_NONE};
+    while ((naming = parent_of(namer, naming))) {
+        const spc_map_seeker *ancestor = seeker_of(namer, naming);
+        if (ancestor) {
+            seeker.ancestor = (uint32_t)(ancestor - namer->seekers.items);
+            seeker.first_pid = ancestor->first_pid;
+            break;
+        }
+        seeker.first_pid = spc_naming_module(naming)->pid;
+    }
+    return seeker;
+}
+
+/* Each process seeks by its own samples: forked ones may put different code at one address. */
+static spc_error *enlist_seeker(struct namer *namer, spc_naming *naming)
+{
+    const int32_t pid = spc_naming_module(naming)->pid;
+    for (spc_site *site = naming->sites; site < naming->sites + naming->site_count; site++)
+        if (!site->name)
+            SPC_TRY(SPC_VEC_PUSH(&namer->waiting[naming->id], (struct waiting){naming, site}));
+    if (!naming->site_count || !owns_its_map(namer, naming) || has_map(namer, pid) ||
+        has_named(naming))
         return NULL;
     if (spc_map_get(&namer->seeker_of_pid, (uint32_t)pid) == SPC_NONE) {
-        SPC_TRY(SPC_VEC_PUSH(&namer->seekers, (spc_map_seeker){pid}));
+        const spc_map_seeker seeker = describe_seeker(namer, naming);
+        SPC_TRY(SPC_VEC_PUSH(&namer->seekers, seeker));
         SPC_TRY(
             spc_map_add(&namer->seeker_of_pid, (uint32_t)pid, (uint32_t)namer->seekers.count - 1));
     }
     uint32_t index = spc_map_get(&namer->seeker_of_pid, (uint32_t)pid);
-    SPC_VEC_EACH (asker, &namer->waiting[owner->id])
-        SPC_TRY(SPC_VEC_PUSH(&namer->addresses, (spc_span){asker->site->offset, 1, index}));
+    for (size_t i = 0; i < naming->site_count; i++)
+        SPC_TRY(SPC_VEC_PUSH(&namer->addresses, (spc_span){naming->sites[i].offset, 1, index}));
     return NULL;
 }
 
@@ -169,21 +209,24 @@ static spc_error *list_copies(struct namer *namer)
 static spc_error *use_copy(struct namer *namer, spc_naming *owner)
 {
     const spc_map_seeker *seeker = seeker_of(namer, owner);
-    if (!seeker || !spc_map_seeker_has_match(seeker))
+    if (!seeker || !seeker->fit_count)
+        return pass_on(namer, owner);
+    if (!spc_map_seeker_has_match(seeker))
         return NULL;
     owner->status.file = seeker->fits[0];
     owner->status.match = SPC_MATCH_UNVERIFIED;
     owner->status.cause = NULL;
     SPC_TRY(sort_addresses(namer, owner));
     struct stat status;
-    return read_and_close(namer, owner, spc_file_open_regular(seeker->fits[0], &status));
+    SPC_TRY(read_and_close(namer, owner, spc_file_open_regular(seeker->fits[0], &status)));
+    return pass_on(namer, owner);
 }
 
 static spc_error *consult_copies(struct namer *namer, size_t count)
 {
     namer->addresses.count = 0;
     for (size_t i = 0; i < count; i++)
-        if (namer->waiting[i].count)
+        if (is_anonymous(&namer->namings[i]))
             SPC_TRY(enlist_seeker(namer, &namer->namings[i]));
     if (!namer->seekers.count)
         return NULL;
@@ -191,26 +234,10 @@ static spc_error *consult_copies(struct namer *namer, size_t count)
     SPC_TRY(spc_spans_sort(&namer->addresses));
     SPC_TRY(spc_match_map_copies(&namer->copies, &namer->addresses, namer->seekers.items,
                                  namer->seekers.count, namer->namings->finder->options));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = count; i-- > 0;)
         if (namer->waiting[i].count)
             SPC_TRY(use_copy(namer, &namer->namings[i]));
     return NULL;
-}
-
-static bool has_named(const spc_naming *naming)
-{
-    for (size_t i = 0; i < naming->site_count; i++)
-        if (naming->sites[i].name)
-            return true;
-    return false;
-}
-
-/* Returns the seeker that stood for a module's sites, or NULL. */
-static const spc_map_seeker *seeker_of_line(const struct namer *namer, const spc_naming *naming)
-{
-    while (spc_naming_module(naming)->inherited_from < naming->id)
-        naming = &namer->namings[spc_naming_module(naming)->inherited_from];
-    return seeker_of(namer, naming);
 }
 
 static spc_error *warn_of_no_names(const struct namer *namer, spc_naming *naming,
@@ -225,12 +252,9 @@ static spc_error *warn_of_no_names(const struct namer *namer, spc_naming *naming
                                "record with -k mono and a jitdump, which has times",
                                "a perf map describes only the last program that had pid %" PRId32,
                                pid);
-    const spc_map_seeker *seeker = seeker_of_line(namer, naming);
-    if (seeker && seeker->fit_count && !spc_map_seeker_has_match(seeker)) {
-        spc_map_seeker own = *seeker;
-        own.pid = pid;
-        return spc_warn_of_ambiguous_map(naming, &own);
-    }
+    const spc_map_seeker *seeker = seeker_of(namer, naming);
+    if (seeker && seeker->fit_count && !spc_map_seeker_has_match(seeker))
+        return spc_warn_of_ambiguous_map(naming, seeker);
     uint32_t process = spc_map_get(&namer->process_of_pid, (uint32_t)pid);
     spc_runtime runtime = process == SPC_NONE
                               ? SPC_RUNTIME_UNKNOWN

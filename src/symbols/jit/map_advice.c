@@ -1,6 +1,7 @@
 #include "symbols/jit/map_advice.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 static const char *missing_map_advice(spc_naming *naming, spc_runtime runtime)
 {
@@ -41,11 +42,15 @@ spc_error *spc_warn_of_missing_map(spc_naming *naming, spc_runtime runtime)
 spc_error *spc_warn_of_ambiguous_map(spc_naming *naming, const spc_map_seeker *seeker)
 {
     const char *code = SPC_WARN_MISSING_JIT_SYMBOLS;
+    char inherited[80] = "";
+    if (seeker->first_pid != seeker->pid)
+        snprintf(inherited, sizeof inherited, ", or one that it inherited to perf-%" PRId32 ".map",
+                 seeker->first_pid);
     const char *advice =
-        spc_arena_printf(&naming->arena, "%s to perf-%" PRId32 ".map",
+        spc_arena_printf(&naming->arena, "%s to perf-%" PRId32 ".map%s",
                          seeker->fit_count > 1 ? "rename the one that this process wrote"
                                                : "if this process wrote it, rename it",
-                         seeker->pid);
+                         seeker->pid, inherited);
     if (!advice)
         return spc_no_memory();
     if (seeker->fit_count == 1)

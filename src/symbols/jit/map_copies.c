@@ -1,6 +1,7 @@
 #include "symbols/jit/map_copies.h"
 
 #include "base/file.h"
+#include "spool/model.h"
 #include "symbols/jit/perf_map.h"
 
 #include <unistd.h>
@@ -37,11 +38,21 @@ static spc_error *count_names(struct matcher *matcher, int fd)
     return spc_error_keep_fatal(error);
 }
 
+static bool fits_an_ancestor(const struct matcher *matcher, size_t index)
+{
+    const spc_map_seeker *seekers = matcher->seekers;
+    for (uint32_t i = seekers[index].ancestor; i != SPC_NONE; i = seekers[i].ancestor)
+        if (fits(&matcher->tallies[i]))
+            return true;
+    return false;
+}
+
+/* A parent's map also fits the children that run its code, so they are no rivals for it. */
 static void note_fits(struct matcher *matcher, const char *path)
 {
     size_t fitted = 0;
     for (size_t i = 0; i < matcher->count; i++)
-        fitted += fits(&matcher->tallies[i]);
+        fitted += fits(&matcher->tallies[i]) && !fits_an_ancestor(matcher, i);
     for (size_t i = 0; i < matcher->count; i++) {
         spc_map_seeker *seeker = &matcher->seekers[i];
         if (!fits(&matcher->tallies[i]))

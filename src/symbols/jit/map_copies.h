@@ -11,10 +11,12 @@
 /* A process whose code no map of a recorded pid names. */
 typedef struct spc_map_seeker {
     int32_t pid;
+    int32_t first_pid; /* Of the earliest process that it inherited memory from, or its own. */
+    uint32_t ancestor; /* The nearest seeker that it was forked from, or SPC_NONE. */
     /* The rest is the result. */
     uint32_t fit_count;
     const char *fits[2]; /* The first maps that hold much of its sampled code. */
-    bool is_shared;      /* One of them fits another process too. */
+    bool is_shared;      /* One of them fits another process too, and no common ancestor. */
 } spc_map_seeker;
 
 /* The value of each of the sorted `addresses` is the index of its seeker. */
