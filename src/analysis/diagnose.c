@@ -73,6 +73,7 @@ static spc_error *check_samples(spc_diagnosis diagnosis)
 {
     SPC_TRY(spc_check_call_graphs(&diagnosis));
     SPC_TRY(spc_check_frame_pointers(&diagnosis));
+    SPC_TRY(spc_check_java_frames(&diagnosis));
     SPC_TRY(spc_check_mappings(&diagnosis));
     SPC_TRY(spc_check_files(&diagnosis));
     SPC_TRY(spc_check_unnamed_code(&diagnosis));

@@ -38,9 +38,6 @@ static spc_maker maker_by_name(const char *name, spc_origin origin)
     if (spc_starts_with(name, "_R") || (spc_starts_with(name, "_ZN") && strlen(name) > 20 &&
                                         spc_starts_with(name + strlen(name) - 20, "17h")))
         return SPC_MAKER_RUST;
-    /* These are linked into a static program. */
-    if (strcmp(name, "libc_start_main_stage2") == 0 || strcmp(name, "__libc_malloc_impl") == 0)
-        return SPC_MAKER_MUSL;
     return SPC_MAKER_COMPILER;
 }
 
@@ -68,6 +65,10 @@ spc_error *spc_find_makers(const spc_view *view, uint8_t **out)
         for (size_t i = 0; i < model->modules.count; i++)
             makers[i] = maker_by_path(&model->modules.items[i], &runtime_of_pid, by_libraries);
         judge_by_names(view, makers);
+        /* Rust and Go may link it too, and their own advice goes first. */
+        for (size_t i = 0; i < model->modules.count; i++)
+            if (!makers[i] && model->module_statuses.items[i].holds_musl)
+                makers[i] = SPC_MAKER_MUSL;
         *out = makers;
     } else {
         free(makers);

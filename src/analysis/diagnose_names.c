@@ -3,6 +3,8 @@
 
 #include "spool/paths.h"
 
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -33,20 +35,29 @@ static double weigh(const spc_census *census, struct unnamed unnamed)
                    (double)unnamed.leaves / (double)SPC_MAX(census->samples, 1));
 }
 
-static const char *advice_for_stripped(const spc_diagnosis *diagnosis, size_t index)
+struct advice {
+    char text[2 * NAME_MAX + 128];
+};
+
+/* The result may lie in `room`. */
+static const char *advice_for_stripped(const spc_diagnosis *diagnosis, size_t index,
+                                       struct advice *room)
 {
-    const char *path = diagnosis->modules[index].path;
+    const char *path = diagnosis->modules[index].path, *name = spc_base_name(path);
     const bool is_packaged =
         (spc_starts_with(path, "/usr/") && !spc_starts_with(path, "/usr/local/")) ||
         spc_starts_with(path, "/lib") || spc_starts_with(path, "/bin/") ||
         spc_starts_with(path, "/sbin/");
     if (!diagnosis->view->model->module_statuses.items[index].build_id.size)
         return "record a build that is not stripped";
-    if (!is_packaged)
-        return "put the same build unstripped, or its debug file, in a folder and give that with "
-               "--debug-dir";
-    return "install its debug package (-dbgsym or -debuginfo), or use --debuginfod with your "
-           "distribution's server in DEBUGINFOD_URLS";
+    if (is_packaged)
+        return "install its debug package (-dbgsym or -debuginfo), or use --debuginfod with your "
+               "distribution's server in DEBUGINFOD_URLS";
+    snprintf(room->text, sizeof room->text,
+             "put the same build unstripped, named %s, or its debug file, named %s.debug, in a "
+             "folder and give that with --debug-dir",
+             name, name);
+    return room->text;
 }
 
 static spc_error *warn_of_unnamed(const spc_diagnosis *diagnosis, size_t index)
@@ -54,7 +65,8 @@ static spc_error *warn_of_unnamed(const spc_diagnosis *diagnosis, size_t index)
     const spc_census *census = diagnosis->census;
     const spc_module_census *counts = &census->modules[index];
     const bool is_file = diagnosis->view->model->modules.items[index].kind == SPC_MODULE_FILE;
-    const char *advice = is_file ? advice_for_stripped(diagnosis, index)
+    struct advice room;
+    const char *advice = is_file ? advice_for_stripped(diagnosis, index, &room)
                          : spc_diagnosis_was_given(diagnosis, "-only-functions")
                              ? "run node with --perf-basic-prof, without -only-functions"
                              : "use a map that was written, or copied, after the recording ended";

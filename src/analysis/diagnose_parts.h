@@ -65,6 +65,7 @@ spc_error *spc_check_file_times(spc_diagnosis *diagnosis, const spc_input_origin
 spc_error *spc_check_unnamed_code(const spc_diagnosis *diagnosis);
 spc_error *spc_check_interpreters(const spc_diagnosis *diagnosis);
 spc_error *spc_check_frame_pointers(const spc_diagnosis *diagnosis);
+spc_error *spc_check_java_frames(const spc_diagnosis *diagnosis);
 spc_error *spc_check_cuts(const spc_diagnosis *diagnosis);
 
 #endif

@@ -2,7 +2,9 @@
 #include "analysis/diagnose_makers.h"
 #include "analysis/diagnose_parts.h"
 
+#include "base/text.h"
 #include "perfdata/command_line.h"
+#include "symbols/jit/runtime.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -41,38 +43,60 @@ static spc_maker commonest_maker(const uint64_t counts[SPC_MAKER_COUNT])
     return commonest;
 }
 
+/* The compiler's option for frames that can be walked. NULL on POWER, which always has them. */
+static const char *frame_option(const spc_diagnosis *diagnosis, spc_maker maker)
+{
+    const char *architecture = diagnosis->view->model->recording.architecture;
+    if (spc_starts_with(architecture, "ppc"))
+        return NULL;
+    if (spc_starts_with(architecture, "s390"))
+        return maker == SPC_MAKER_RUST ? "-C target-feature=+backchain" : "-mbackchain";
+    return maker == SPC_MAKER_RUST ? "-C force-frame-pointers=yes" : "-fno-omit-frame-pointer";
+}
+
+/* `first`, then `link` and `option` if there is such an option. */
+static struct advice offer(const char *first, const char *link, const char *option)
+{
+    struct advice advice;
+    snprintf(advice.text, sizeof advice.text, "%s%s%s", first, option ? link : "",
+             option ? option : "");
+    return advice;
+}
+
 /* How to get whole stacks by frame pointers. */
 static struct advice use_frame_pointers(const spc_diagnosis *diagnosis, spc_maker maker)
 {
-    static const char *const preparations[SPC_MAKER_COUNT] = {
-        [SPC_MAKER_COMPILER] = "build with -fno-omit-frame-pointer and ",
-        [SPC_MAKER_MUSL] = "build it and the program with -fno-omit-frame-pointer and ",
-        [SPC_MAKER_GO] = "",
-        [SPC_MAKER_RUST] = "build with -C force-frame-pointers=yes and ",
-        [SPC_MAKER_JAVA] = "run java with -XX:+PreserveFramePointer and ",
-        [SPC_MAKER_JIT] = "",
-    };
-    const bool is_prepared =
-        maker == SPC_MAKER_JAVA && spc_diagnosis_was_given(diagnosis, "+PreserveFramePointer");
+    const char *flag = spc_frame_pointer_flag(diagnosis), *option = frame_option(diagnosis, maker);
     struct advice advice;
-    snprintf(advice.text, sizeof advice.text, "%srecord with %s",
-             is_prepared ? "" : preparations[maker], spc_frame_pointer_flag(diagnosis));
+    if (maker == SPC_MAKER_GO)
+        snprintf(advice.text, sizeof advice.text,
+                 "record with %s, though a leaf function without a frame then loses its caller",
+                 flag);
+    else if (maker == SPC_MAKER_JAVA &&
+             !spc_diagnosis_was_given(diagnosis, "+PreserveFramePointer"))
+        snprintf(advice.text, sizeof advice.text,
+                 "run java with -XX:+PreserveFramePointer and record with %s", flag);
+    else if (maker == SPC_MAKER_JAVA || maker == SPC_MAKER_JIT || !option)
+        snprintf(advice.text, sizeof advice.text, "record with %s", flag);
+    else
+        snprintf(advice.text, sizeof advice.text, "build %swith %s and record with %s",
+                 maker == SPC_MAKER_MUSL ? "it and the program " : "", option, flag);
     return advice;
 }
 
 /* What to do when they were walked, and led nowhere. */
-static const char *mend_frame_pointers(const spc_diagnosis *diagnosis, spc_maker maker)
+static struct advice mend_frame_pointers(const spc_diagnosis *diagnosis, spc_maker maker)
 {
+    const char *option = frame_option(diagnosis, maker);
     if (maker == SPC_MAKER_JAVA && !spc_diagnosis_was_given(diagnosis, "+PreserveFramePointer"))
-        return "run java with -XX:+PreserveFramePointer";
+        return (struct advice){"run java with -XX:+PreserveFramePointer"};
     if (maker == SPC_MAKER_JAVA || maker == SPC_MAKER_JIT)
-        return "the generated code there keeps no frame pointer, so only its own frame is known";
+        return (struct advice){
+            "the generated code there keeps no frame pointer, so only its own frame is known"};
     if (maker == SPC_MAKER_MUSL)
-        return "musl has no unwind tables either: build it with -fno-omit-frame-pointer, or "
-               "profile a build with glibc";
-    if (maker == SPC_MAKER_RUST)
-        return "record with --call-graph dwarf, or build with -C force-frame-pointers=yes";
-    return "record with --call-graph dwarf, or build with -fno-omit-frame-pointer";
+        return offer("musl has no unwind tables either: profile a build with glibc",
+                     ", or build musl with ", option);
+    return offer("record with --call-graph dwarf", ", or build with ", option);
 }
 
 struct place {
@@ -100,17 +124,18 @@ static spc_error *warn_of_frame_pointers(const spc_diagnosis *diagnosis, uint64_
         counts[makers[i]] += callerless ? census->modules[i].callerless
                                         : census->modules[i].cuts[SPC_UNWIND_BROKEN_CHAIN];
     free(makers);
-    const char *advice = mend_frame_pointers(diagnosis, commonest_maker(counts));
+    const struct advice advice = mend_frame_pointers(diagnosis, commonest_maker(counts));
     const uint64_t broken = census->cuts[SPC_UNWIND_BROKEN_CHAIN];
     if (callerless)
         return spc_diagnosis_warn(
             diagnosis, SPC_WARN_BROKEN_FRAME_POINTERS,
             "%s of user stacks have no callers, as in code without frame pointers; %s",
-            spc_share_of(callerless, walked).text, advice);
+            spc_share_of(callerless, walked).text, advice.text);
     return spc_diagnosis_warn(diagnosis, SPC_WARN_BROKEN_FRAME_POINTERS,
                               "%s of stacks were cut short%s in code without frame pointers; %s",
                               spc_share_of_samples(diagnosis, broken).text,
-                              chief_place(diagnosis, SPC_UNWIND_BROKEN_CHAIN, broken).text, advice);
+                              chief_place(diagnosis, SPC_UNWIND_BROKEN_CHAIN, broken).text,
+                              advice.text);
 }
 
 /* Code without frame pointers gives the sampled address, then nothing, or what is no code. */
@@ -133,6 +158,30 @@ spc_error *spc_check_frame_pointers(const spc_diagnosis *diagnosis)
     return NULL;
 }
 
+/* Such stacks mostly reach their root, so nothing but the command shows that they have holes. */
+spc_error *spc_check_java_frames(const spc_diagnosis *diagnosis)
+{
+    const spc_model *model = diagnosis->view->model;
+    const spc_stack_method method = model->events.items[diagnosis->view->main_event].stack_method;
+    if (method == SPC_STACKS_NONE || method == SPC_STACKS_LBR ||
+        !spc_java_was_run_without_frame_pointers(&model->recording) ||
+        spc_diagnosis_has_warning(diagnosis, SPC_WARN_BROKEN_FRAME_POINTERS))
+        return NULL;
+    uint8_t *makers;
+    SPC_TRY(spc_find_makers(diagnosis->view, &makers));
+    uint64_t samples = 0;
+    for (size_t i = 0; i < model->modules.count; i++)
+        if (makers[i] == SPC_MAKER_JAVA && model->modules.items[i].kind >= SPC_MODULE_ANONYMOUS)
+            samples += diagnosis->census->modules[i].samples;
+    free(makers);
+    if (!spc_are_many_stacks(diagnosis, samples, 0.05))
+        return NULL;
+    return spc_diagnosis_warn(diagnosis, SPC_WARN_BROKEN_FRAME_POINTERS,
+                              "%s of stacks hold Java code, whose callers are skipped unless it "
+                              "keeps frame pointers; run java with -XX:+PreserveFramePointer",
+                              spc_share_of_samples(diagnosis, samples).text);
+}
+
 static const char *offer_stitching(const spc_diagnosis *diagnosis)
 {
     const bool was_stitched = diagnosis->view->model->recording.flags & SPC_RECORDING_STITCHED;
@@ -151,13 +200,18 @@ static uint64_t recorded_copy_size(const spc_diagnosis *diagnosis)
 
 /*
  * The stack pointers show only how deep the stacks go at least, since the root of a cut one is
- * out of sight, so this adds a half. Larger samples need larger buffers, or records are lost.
+ * out of sight, so this adds a half; and much more if next to no sample reached a root. Larger
+ * samples need larger buffers, or records are lost.
  */
 static struct advice use_larger_copy(const spc_diagnosis *diagnosis, uint64_t size)
 {
     const spc_recording_def *recording = &diagnosis->view->model->recording;
     const uint64_t needed = recording->needed_copy_size;
-    uint64_t larger = needed > size ? SPC_MAX(needed + needed / 2, 2 * size) : 4 * size;
+    const uint64_t *outcomes = diagnosis->census->unwind_counts;
+    const uint64_t whole = outcomes[SPC_UNWIND_COMPLETE] + outcomes[SPC_UNWIND_UNVERIFIED];
+    uint64_t larger = needed > size && spc_reaches(whole, diagnosis->census->samples, 0.05)
+                          ? SPC_MAX(needed + needed / 2, 2 * size)
+                          : 4 * SPC_MAX(needed, size);
     larger = SPC_MIN((SPC_MAX(larger, 8192) + 4095) / 4096 * 4096, LARGEST_STACK_COPY);
     const uint64_t least =
         SPC_MAX(larger * SAMPLES_IN_A_BUFFER, spc_command_buffer_size(recording->command));
@@ -235,8 +289,8 @@ static struct advice advise(const spc_diagnosis *diagnosis, size_t cause, spc_ma
         advice = (struct advice){"musl has none, so no stack copy is large enough: build it with "
                                  "-fasynchronous-unwind-tables, or profile a build with glibc"};
     else if (lacks_tables && maker == SPC_MAKER_COMPILER)
-        advice = (struct advice){
-            "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"};
+        advice = offer("build it with -fasynchronous-unwind-tables", " or ",
+                       frame_option(diagnosis, maker));
     else if (causes[cause].calls_for_frame_pointers)
         advice = use_frame_pointers(diagnosis, maker);
     return advice;

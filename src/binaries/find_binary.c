@@ -167,6 +167,25 @@ static void explain_absence(const spc_search *search, spc_module_status *status)
     }
 }
 
+/* The kernel maps these pages into processes, and no file has their code. */
+static bool is_kernels_page(const char *path)
+{
+    return strcmp(path, "[sigpage]") == 0 || strcmp(path, "[vectors]") == 0 ||
+           strcmp(path, "[vsyscall]") == 0 || strcmp(path, "[uprobes]") == 0;
+}
+
+/* A program is never unloaded, so only a library's moved code is in real doubt. */
+static void doubt_moved_code(const spc_module_def *module, spc_module_status *status)
+{
+    status->match = SPC_MATCH_UNVERIFIED;
+    if (status->warning_code || !strstr(spc_base_name(module->path), ".so"))
+        return;
+    status->warning_code = SPC_WARN_UNVERIFIED_BINARY;
+    status->cause = "anonymous memory replaced its code, and was taken for a copy on huge pages";
+    status->advice = "if it was unloaded and JIT code ran there, these names are wrong: convert "
+                     "the recording with that process's perf-PID.map in a --jit-dir";
+}
+
 spc_error *spc_search_binary(spc_finder *finder, spc_located *located)
 {
     const spc_module_def *module = &located->module;
@@ -180,9 +199,9 @@ spc_error *spc_search_binary(spc_finder *finder, spc_located *located)
         search_for_file(&search, module);
     else /* Not by build id: some versions of perf give every kernel module the first one's. */
         search_by_name(&search, module->path);
-    if (!located->binary)
+    if (!located->binary && !is_kernels_page(module->path))
         explain_absence(&search, &located->status);
-    else if (spc_module_is_moved_code(module))
-        located->status.match = SPC_MATCH_UNVERIFIED;
+    else if (located->binary && spc_module_is_moved_code(module))
+        doubt_moved_code(module, &located->status);
     return spc_search_finish(&search, &located->status);
 }

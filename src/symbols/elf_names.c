@@ -249,10 +249,24 @@ static spc_error *name_site(struct namer *namer, spc_site *site)
     return NULL;
 }
 
+/* Every static program starts through this function of musl's, which other C libraries lack. */
+static bool holds_musl(const struct namer *namer)
+{
+    static const char name[] = "\0__init_libc";
+    for (size_t i = 0; i < SPC_COUNT(namer->tables); i++) {
+        const spc_symtab *table = namer->tables[i];
+        if (table && table->names.size &&
+            memmem(table->names.data, table->names.size, name, sizeof name))
+            return true;
+    }
+    return false;
+}
+
 spc_error *spc_name_from_symbol_tables(spc_naming *naming)
 {
     struct namer namer = {naming, naming->located->binary};
     SPC_TRY(load_tables(&namer));
+    naming->status.holds_musl = holds_musl(&namer);
     for (size_t i = 0; i < naming->site_count; i++)
         if (naming->sites[i].is_in_elf && !naming->sites[i].name)
             SPC_TRY(name_site(&namer, &naming->sites[i]));

@@ -82,6 +82,7 @@ static spc_error *step_by_guess(spc_walk *walk)
         walk->at.was_guessed = true;
         return NULL;
     }
+    walk->at.may_skip |= walk->at.site.rule->is_inferred;
     step_by_frame_pointer(walk);
     if (walk->is_over || habit == SPC_HABIT_OWN_FRAME)
         return NULL;

@@ -1,6 +1,8 @@
 #include "unwind/rule.h"
 
 const spc_rule spc_rule_no_info = {.kind = SPC_RULE_NO_INFO, .habit = SPC_HABIT_OWN_FRAME};
+const spc_rule spc_rule_jvm_code = {
+    .kind = SPC_RULE_NO_INFO, .habit = SPC_HABIT_OWN_FRAME, .is_inferred = true};
 const spc_rule spc_rule_python_jit = {.kind = SPC_RULE_PYTHON_JIT};
 const spc_rule spc_rule_missing_binary = {.kind = SPC_RULE_MISSING_BINARY};
 const spc_rule spc_rule_signal_page = {.kind = SPC_RULE_UNKNOWABLE, .is_signal_frame = true};

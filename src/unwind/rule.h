@@ -47,7 +47,7 @@ typedef struct spc_rule {
     bool is_signal_frame;      /* It is returned to without a call before it. */
     bool interrupts_caller;    /* The caller's pc is exact, and no return address. */
     bool ends_at_zero;         /* A return address of 0 is the outermost frame, not a misreading. */
-    bool is_inferred;          /* It was read from the code, across calls that may never return. */
+    bool is_inferred;          /* It rests on no table, so following it may skip callers. */
     uint8_t habit;
     int32_t cfa_offset;
     const spc_save *saves;
@@ -56,6 +56,9 @@ typedef struct spc_rule {
 } spc_rule;
 
 extern const spc_rule spc_rule_no_info, spc_rule_python_jit, spc_rule_missing_binary;
+
+/* A JVM keeps frame pointers only when told to, and otherwise following them skips callers. */
+extern const spc_rule spc_rule_jvm_code;
 
 /* For the page of signal trampolines that 32-bit Arm has beside its vDSO. */
 extern const spc_rule spc_rule_signal_page;

@@ -50,7 +50,8 @@ class Advice(Case):
         shutil.copy(ladder, self.dir / "debug")
         self.run_program(need("strip"), ladder)
         self.assertRegex(self.warnings_for(ladder, "-N", "-g")["stripped-binary"],
-                         rf"^{ladder} has no symbols for \d+% of all frames, .* --debug-dir$")
+                         rf"^{ladder} has no symbols for \d+% of all frames, .* "
+                         rf"named {ladder.name}, .* named {ladder.name}.debug, .* --debug-dir$")
         self.spconvert("perf.data", "--info", "--strict", status=3)
         self.assertEqual(self.warnings("perf.data", "--debug-dir", "debug"), {})
         self.assertEqual(self.warnings("perf.data", "--symbols", "none"), {})
@@ -60,6 +61,13 @@ class Advice(Case):
         warnings = self.warnings_for(program, "--call-graph", "dwarf", "-m", "4M")
         self.assertNotIn("stack-copy-too-small", warnings)
         self.assertIn("musl has none", warnings["truncated-stacks"])
+
+    def test_nor_is_static_musl_told_to_rebuild_the_program(self):
+        program = self.compile("sorting.c", "-static", compiler="musl-gcc")
+        self.record("--call-graph", "dwarf", "-m", "4M", program, events=USER_CLOCK)
+        self.spconvert("perf.data", "-o", "saved.spool")
+        for source in "perf.data", "saved.spool":
+            self.assertIn("musl has none", self.warnings(source)["truncated-stacks"])
 
 
 class Constructed(Case):
@@ -75,8 +83,8 @@ class Constructed(Case):
             recording.lost(2 * MS, 5)
             self.assertIn(advice, self.warnings_of(recording)["lost-records"])
 
-    def run_in(self, path, program, command="/usr/bin/perf"):
-        recording = Recording(command=command)
+    def run_in(self, path, program, command="/usr/bin/perf", arch="x86_64"):
+        recording = Recording(command=command, arch=arch)
         recording.mmap(10, 0x400000, 0x1000, program)
         recording.mmap(10, 0x900000, 0x1000, path)
         for step in range(30):
@@ -97,6 +105,44 @@ class Constructed(Case):
     def test_java_without_frame_pointers(self):
         self.assertRegex(self.run_in("//anon", "/gone/java")["broken-frame-pointers"],
                          r"; run java with -XX:\+PreserveFramePointer$")
+
+    def unwind_jit(self, command, caller=0x7020, copy=64, runtime="jvm"):
+        """Returns a recording of generated code on POWER, where a back chain of 0 is the root."""
+        sp, ip = 1, 32
+        recording = Recording(Event(fields=synth.USUAL | synth.REGS_USER | synth.STACK_USER,
+                                    register_mask=1 << sp | 1 << ip, stack_size=copy),
+                              command=command, arch="ppc64le")
+        stack = recording.words([caller, 0, 0, 0, 0, 0, 0x900020]).ljust(copy, b"\0")
+        recording.mmap(10, 0x400000, 0x1000, "/gone/java" if runtime == "jvm" else "/gone/app")
+        recording.mmap(10, 0x500000, 0x1000, f"/gone/lib{runtime}.so")
+        recording.mmap(10, 0x900000, 0x1000, "//anon")
+        for step in range(30):
+            recording.sample(10, (1 + step) * MS, ip=0x900010, registers=[0x7000, 0x900010],
+                             stack=stack)
+        return recording.write(self.dir / "perf.data")
+
+    def test_java_may_skip_callers_though_its_stacks_reach_their_root(self):
+        for command, warns in (("perf record -g /usr/bin/java App", True),
+                               ("perf record -g java -XX:+PreserveFramePointer App", False),
+                               ("perf record -g java @options", False), ("/usr/bin/perf", False)):
+            path = self.unwind_jit(command)
+            self.assertEqual({sample.unwind for sample in self.samples(path)}, {"unverified"})
+            advice = self.warnings(path).get("broken-frame-pointers", "")
+            self.assertEqual("-XX:+PreserveFramePointer" in advice, warns, command)
+
+    def test_a_copy_that_never_reached_a_root_must_grow_fourfold(self):
+        path = self.unwind_jit("/usr/bin/perf", caller=0xa000, copy=8192, runtime="other")
+        advice = self.warnings(path)["stack-copy-too-small"]
+        self.assertGreaterEqual(int(re.search(r"dwarf,(\d+)", advice)[1]), 4 * 8192)
+
+    def test_each_architecture_is_told_its_own_option(self):
+        for arch, end in (("x86_64", "-fno-omit-frame-pointer"), ("s390x", "-mbackchain"),
+                          ("ppc64le", "--call-graph dwarf")):
+            warnings = self.run_in("/gone/lib.so", "/gone/app", arch=arch)
+            self.assertRegex(warnings["broken-frame-pointers"], f" {end}$")
+
+    def test_the_kernels_signal_page_is_no_missing_file(self):
+        self.assertNotIn("missing-binary", self.run_in("[sigpage]", "/gone/app"))
 
     def test_precompiled_dotnet_code(self):
         warnings = self.run_in("/gone/System.Private.CoreLib.dll", "/gone/dotnet")

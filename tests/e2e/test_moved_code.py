@@ -2,6 +2,8 @@
 from naming import CHAIN, UNWIND, NamingCase
 from synth import MS, USER, Recording
 
+BUILD_ID = bytes(range(20))
+
 
 class Moved(NamingCase):
     def test_code_copied_over_itself_keeps_its_names_and_rules(self):
@@ -31,6 +33,30 @@ class Moved(NamingCase):
         self.assertNotIn("libold", self.leaf((0x1000, 0x1000, "/gone/app"),
                                              (0x11000, 0x8000, "/gone/libold.so"),
                                              (0x13000, 0x1000, "//anon")))
+
+    def replace_library(self, start, size):
+        """Returns a recording with a sample in anonymous memory where a library was."""
+        recording = Recording()
+        recording.mmap(10, 0x1000, 0x1000, "/gone/app")
+        recording.mmap(10, 0x201000, 0x900000, str(self.dir / "libold.so"), build_id=BUILD_ID)
+        recording.mmap(10, start, size, "//anon")
+        recording.sample(10, MS, [USER, 0x800010])
+        return recording.write(self.dir / "perf.data")
+
+    def test_nor_is_one_that_the_kernel_aligned_to_huge_pages(self):
+        self.assertNotIn("libold", str(self.folded(self.replace_library(0x600000, 0x400000))))
+
+    def test_a_librarys_moved_code_is_in_doubt_and_yields_to_a_perf_map(self):
+        self.compile("relocator.c", "-shared", "-fPIC", "-ldl", f"-Wl,--build-id=0x{BUILD_ID.hex()}",
+                     name="libold.so")
+        for start, size in (0x400000, 0x600000), (0x201000, 0x900000):
+            recording = self.replace_library(start, size)
+            self.assertIn("libold.so+0x5ff010", str(self.folded(recording)))
+            self.assertIn("--jit-dir", self.warnings(recording)["unverified-binary"])
+            (self.dir / "maps").mkdir(exist_ok=True)
+            (self.dir / "maps" / "perf-10.map").write_text("800000 100 compiled\n")
+            self.assertEqual([stack[-1] for stack in self.folded(recording, "--jit-dir", "maps")],
+                             ["compiled"])
 
     def test_a_library_loaded_from_a_memfd_is_found_by_its_name(self):
         (self.dir / "files").mkdir()

@@ -243,6 +243,10 @@ class Corpus(Case):
                                   if event["name"] != "off-cpu"}, counts)
                 self.assertNotIn("damaged-input", [entry["code"] for entry in report["warnings"]])
 
+    def test_advice_about_switches_names_its_own_flag(self):
+        self.assertRegex(self.warnings(self.path("tracepoint_event"))["no-off-cpu-data"],
+                         "; add --trace-offcpu to simpleperf record$")
+
     def test_java_stacks_are_those_of_simpleperfs_report(self):
         """That report leaves out ART's own frames, and interpreted frames before their JIT twin."""
         path = self.path("jit_symbol")

@@ -120,6 +120,7 @@ static spc_error *map_file(spc_mappings *mappings, spc_image *image, const spc_p
         image->executable = mapping->object;
     image->memory.has_python |=
         spc_starts_with(name, "python") || spc_starts_with(name, "libpython");
+    image->memory.has_jvm |= strcmp(name, "libjvm.so") == 0;
     return NULL;
 }
 

@@ -11,7 +11,7 @@ typedef struct spc_user_memory {
     spc_space jit_space; /* What jitdumps have placed. It outlasts mappings of the same memory. */
     uint64_t version;    /* Changes with the spaces. No two images share one. */
     uint64_t highest_address;
-    bool has_python;
+    bool has_python, has_jvm;
 } spc_user_memory;
 
 /* Likewise the kernel. */

@@ -30,15 +30,30 @@ static spc_error *take_over(spc_mappings *mappings, const spc_mapping *part, spc
                               &mapping->object);
 }
 
-/* A library may have been unloaded, and a JIT given its addresses; a program never is. */
-static bool looks_deliberate(const spc_image *image, const spc_mapping *code,
-                             const spc_mapping *mapping)
+/* Whether a mapping replaces all of `code`, or all the huge pages that lie within it. */
+static bool replaces_all(const spc_mapping *code, const spc_mapping *mapping)
 {
-    const uint64_t size = mapping->last - mapping->start + 1;
-    return spc_module_is_moved_code(&code->object->def) || code->object == image->executable ||
-           (mapping->start | size) % HUGE_PAGE_SIZE == 0 ||
-           (mapping->start == code->start && mapping->last == code->last &&
-            size >= LEAST_LIBRARY_SIZE);
+    if (mapping->start == code->start && mapping->last == code->last)
+        return mapping->last - mapping->start >= LEAST_LIBRARY_SIZE - 1;
+    return (mapping->start | (mapping->last + 1)) % HUGE_PAGE_SIZE == 0 &&
+           mapping->start - code->start < HUGE_PAGE_SIZE &&
+           code->last - mapping->last < HUGE_PAGE_SIZE;
+}
+
+/*
+ * A library may have been unloaded, and a JIT given its addresses; a program never is. Alignment
+ * proves little, since the kernel aligns any large mapping to huge pages.
+ */
+static spc_error *check_deliberate(const spc_mappings *mappings, const spc_image *image,
+                                   const spc_mapping *code, const spc_mapping *mapping, bool *out)
+{
+    *out = spc_module_is_moved_code(&code->object->def) || code->object == image->executable;
+    if (*out || image->jit || !replaces_all(code, mapping))
+        return NULL;
+    bool has_map;
+    SPC_TRY(spc_finder_has_perf_map(mappings->replay->finder, image->pid, &has_map));
+    *out = !has_map;
+    return NULL;
 }
 
 spc_error *spc_moved_code_inherit(spc_mappings *mappings, const spc_image *image,
@@ -48,8 +63,9 @@ spc_error *spc_moved_code_inherit(spc_mappings *mappings, const spc_image *image
     if (!is_file(first) || !first->object->is_code)
         return NULL;
     const spc_mapping *last = spc_space_find(image->memory.space, mapping->last);
-    bool is_moved = are_parts_of_one_file(first, last) && last->object->is_code &&
-                    looks_deliberate(image, first, mapping);
+    bool is_moved = false;
+    if (are_parts_of_one_file(first, last) && last->object->is_code)
+        SPC_TRY(check_deliberate(mappings, image, first, mapping, &is_moved));
     return is_moved ? take_over(mappings, first, mapping) : NULL;
 }
 

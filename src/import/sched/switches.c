@@ -1,5 +1,6 @@
 #include "import/sched/switches.h"
 
+#include "base/text.h"
 #include "import/machine/threads.h"
 #include "import/tracepoints.h"
 
@@ -219,6 +220,13 @@ static bool seems_filtered(const spc_scheduler *scheduler)
            scheduler->unseen_returns > scheduler->switch_hits / 50;
 }
 
+static const char *how_to_record_switches(const spc_scheduler *scheduler)
+{
+    const char *version = scheduler->replay->session.features.recording.perf_version;
+    return spc_starts_with(version, "simpleperf") ? "add --trace-offcpu to simpleperf record"
+                                                  : "add --switch-events to perf record";
+}
+
 spc_error *spc_switches_finish(spc_scheduler *scheduler)
 {
     spc_warnings *warnings = &scheduler->replay->session.warnings;
@@ -229,17 +237,19 @@ spc_error *spc_switches_finish(spc_scheduler *scheduler)
     if (!doubt && scheduler->source != SPC_SWITCHES_NONE)
         doubt = why_gaps_may_hold_runs(&scheduler->replay->session.features);
     if (!doubt && seems_filtered(scheduler))
-        doubt = "sched:sched_switch lacks some switches, as under --filter or -G, so off-CPU time "
-                "is incomplete; add --switch-events to perf record";
+        return spc_warn(warnings, SPC_WARN_NO_OFF_CPU,
+                        "sched:sched_switch lacks some switches, as under --filter or -G, so "
+                        "off-CPU time is incomplete; %s",
+                        how_to_record_switches(scheduler));
     if (doubt)
         return spc_warn(warnings, SPC_WARN_NO_OFF_CPU, "%s", doubt);
     if (scheduler->source != SPC_SWITCHES_NONE || !tracepoint ||
         find_role(scheduler, SPC_ROLE_BPF_OFF_CPU))
         return NULL;
-    return spc_warn(warnings, SPC_WARN_NO_OFF_CPU,
-                    "%s, so off-CPU time is not shown; add --switch-events to perf record",
+    return spc_warn(warnings, SPC_WARN_NO_OFF_CPU, "%s, so off-CPU time is not shown; %s",
                     is_cpu_wide(scheduler, tracepoint)
                         ? "sched:sched_switch was not recorded at every switch"
                         : "sched:sched_switch of single processes shows when a thread left its "
-                          "CPU, but not when it came back");
+                          "CPU, but not when it came back",
+                    how_to_record_switches(scheduler));
 }

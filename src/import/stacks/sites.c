@@ -1,6 +1,7 @@
 #include "import/stacks/sites.h"
 
 #include "import/machine/jit_tables.h"
+#include "spool/paths.h"
 
 enum {
     /* How many forks back a child looks for frames to share. */
@@ -14,7 +15,7 @@ static spc_error *find_user(const spc_sites *sites, uint64_t address, spc_mappin
     const spc_mapping *placed = spc_space_find(sites->memory->user.jit_space, address);
     if (placed && placed->object) {
         spc_binary *binary = NULL;
-        if (mapped)
+        if (mapped && !spc_module_is_moved_code(&mapped->object->def))
             SPC_TRY(spc_object_binary(mapped->object, sites->finder, &binary));
         if (!binary)
             mapped = placed;
@@ -80,7 +81,9 @@ static spc_error *find_jit_rule(spc_sites *sites, const spc_object *object, uint
     const uint8_t *table;
     size_t size;
     uint64_t offset_into_code;
-    *rule = sites->memory->user.has_python ? &spc_rule_python_jit : &spc_rule_no_info;
+    *rule = sites->memory->user.has_jvm      ? &spc_rule_jvm_code
+            : sites->memory->user.has_python ? &spc_rule_python_jit
+                                             : &spc_rule_no_info;
     spc_jit_eh_frame(object, offset, &table, &size, &offset_into_code);
     if (!size || !sites->arch)
         return NULL;

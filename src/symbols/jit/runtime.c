@@ -72,6 +72,18 @@ bool spc_runtime_was_told_to_write_dump(const spc_recording_def *recording, spc_
     return maps[runtime].dump_flag && strstr(recording->command, maps[runtime].dump_flag);
 }
 
+bool spc_java_was_run_without_frame_pointers(const spc_recording_def *recording)
+{
+    const char *command = recording->workload;
+    if (strstr(command, "+PreserveFramePointer") || strstr(command, " @") ||
+        strstr(command, "-XX:Flags=") || strstr(command, "-XX:VMOptionsFile="))
+        return false;
+    for (const char *at = command; (at = strstr(at, "java ")); at++)
+        if (at == command || strchr("/ '\"", at[-1]))
+            return true;
+    return false;
+}
+
 const char *spc_runtime_map_advice(spc_runtime runtime)
 {
     return maps[runtime].advice;

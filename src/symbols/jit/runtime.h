@@ -25,6 +25,9 @@ spc_runtime spc_runtime_of_libraries(const spc_model *model);
 bool spc_runtime_was_told_to_write_map(const spc_recording_def *recording, spc_runtime runtime);
 bool spc_runtime_was_told_to_write_dump(const spc_recording_def *recording, spc_runtime runtime);
 
+/* Whether the recorded command runs java, and shows all its options, none for frame pointers. */
+bool spc_java_was_run_without_frame_pointers(const spc_recording_def *recording);
+
 /* Says how to make it write a perf map. */
 const char *spc_runtime_map_advice(spc_runtime runtime);
 
