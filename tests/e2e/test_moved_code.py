@@ -47,8 +47,8 @@ class Moved(NamingCase):
         self.assertNotIn("libold", str(self.folded(self.replace_library(0x600000, 0x400000))))
 
     def test_a_librarys_moved_code_is_in_doubt_and_yields_to_a_perf_map(self):
-        self.compile("relocator.c", "-shared", "-fPIC", "-ldl", f"-Wl,--build-id=0x{BUILD_ID.hex()}",
-                     name="libold.so")
+        self.compile("relocator.c", "-shared", "-fPIC", "-ldl",
+                     f"-Wl,--build-id=0x{BUILD_ID.hex()}", name="libold.so")
         for start, size in (0x400000, 0x600000), (0x201000, 0x900000):
             recording = self.replace_library(start, size)
             self.assertIn("libold.so+0x5ff010", str(self.folded(recording)))
