@@ -145,7 +145,7 @@ class Spaces(NamingCase):
         return chain[0][:3]
 
     def test_in_a_perf_map(self):
-        for name, level in (("JS:*get a b /my project/a.js:1:2", ("get a b", "/my project/a.js", 1)),
+        for name, level in (("JS:*get a b /my app/a.js:1:2", ("get a b", "/my app/a.js", 1)),
                             ("JS:*get a b.js:1:2", ("get a", "b.js", 1)),
                             ("JS:*GET /api /a.js:1:2", ("GET /api /a.js:1:2", "", 0)),
                             ("py::f:/a b/c.py", ("f", "/a b/c.py", 0))):

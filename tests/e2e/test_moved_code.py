@@ -1,4 +1,6 @@
 """Code that runs from anonymous memory, though it is a binary's."""
+import struct
+
 from naming import CHAIN, UNWIND, NamingCase
 from synth import MS, USER, Recording
 
@@ -57,6 +59,20 @@ class Moved(NamingCase):
             (self.dir / "maps" / "perf-10.map").write_text("800000 100 compiled\n")
             self.assertEqual([stack[-1] for stack in self.folded(recording, "--jit-dir", "maps")],
                              ["compiled"])
+
+    def test_moved_code_yields_to_a_jitdump(self):
+        program = self.compile("relocator.c", "-ldl")
+        load = struct.pack("<II4Q", 10, 10, 0x10000, 0x10000, 8, 1) + b"compiled" + bytes(9)
+        (self.dir / "jit-10.dump").write_bytes(
+            struct.pack("<6IQQIIQ", 0x4A695444, 1, 40, 62, 0, 10, 0, 0, 0, 16 + len(load), 0)
+            + load)
+        recording = Recording()
+        recording.mmap(10, 0x10000, 0x1000, str(program))
+        recording.mmap(10, 0x10000, 0x1000, "//anon")
+        recording.mmap(10, 0x20000, 0x1000, "/gone/jit-10.dump")
+        recording.sample(10, MS, [USER, 0x10004])
+        stack, = self.folded(recording.write(self.dir / "perf.data"))
+        self.assertEqual(stack[-1], "compiled")
 
     def test_a_library_loaded_from_a_memfd_is_found_by_its_name(self):
         (self.dir / "files").mkdir()
