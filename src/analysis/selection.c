@@ -13,7 +13,7 @@ static spc_error *unknown_event(const spc_model *model, const char *name)
         spc_buffer_text(&list, event->name);
     }
     if (strcmp(name, "off-cpu") == 0 && !(model->recording.flags & SPC_RECORDING_SWITCHES))
-        spc_buffer_text(&list, ", or record with --switch-events");
+        spc_buffer_text(&list, ", or record with --switch-events -e sched:sched_switch");
     spc_buffer_byte(&list, 0);
     spc_error *error = spc_buffer_check(&list);
     if (!error)

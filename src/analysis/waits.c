@@ -86,26 +86,20 @@ static void assign_roles(const struct finder *finder)
     }
 }
 
-/* A node to charge, and the one below it on the way to the leaf, or SPC_NONE. */
-struct choice {
-    uint32_t node, callee;
-};
-
 /* Under Python, the waiter is Python code, and not the built-in function that it called. */
-static struct choice skip_to_python(const spc_call_tree *tree, struct choice leaf)
+static uint32_t skip_to_python(const spc_call_tree *tree, uint32_t leaf)
 {
-    struct choice at = leaf;
-    for (; at.node != SPC_NONE; at = (struct choice){tree->nodes.items[at.node].parent, at.node})
-        if (tree->functions.items[tree->nodes.items[at.node].function].kind == SPC_FRAME_PYTHON)
+    for (uint32_t at = leaf; at != SPC_NONE; at = tree->nodes.items[at].parent)
+        if (tree->functions.items[tree->nodes.items[at].function].kind == SPC_FRAME_PYTHON)
             return at;
     return leaf;
 }
 
 /* Without code of the program's own, the innermost user code has to do, or else the kernel's. */
-static struct choice choose_waiter(const struct finder *finder, uint32_t leaf)
+static uint32_t choose_waiter(const struct finder *finder, uint32_t leaf)
 {
     const spc_call_tree *tree = finder->tree;
-    struct choice at = skip_to_python(tree, (struct choice){leaf, SPC_NONE}), chosen = at;
+    uint32_t at = skip_to_python(tree, leaf), chosen = at;
     enum {
         FOUND_NOTHING,
         FOUND_KERNEL,
@@ -113,8 +107,8 @@ static struct choice choose_waiter(const struct finder *finder, uint32_t leaf)
         FOUND_HELPER,
         FOUND_OWN
     } found = FOUND_NOTHING;
-    for (; at.node != SPC_NONE; at = (struct choice){tree->nodes.items[at.node].parent, at.node}) {
-        uint32_t function = tree->nodes.items[at.node].function;
+    for (; at != SPC_NONE; at = tree->nodes.items[at].parent) {
+        uint32_t function = tree->nodes.items[at].function;
         spc_frame_kind kind = tree->functions.items[function].kind;
         enum role role = finder->roles[function];
         unsigned level = kind == SPC_FRAME_MARKER   ? FOUND_NOTHING
@@ -132,13 +126,36 @@ static struct choice choose_waiter(const struct finder *finder, uint32_t leaf)
     return chosen;
 }
 
-static void describe_stack(const spc_call_tree *tree, struct choice choice, spc_waiter *waiter)
+/* The way into the kernel, which is the same for every system call or fault. */
+static bool is_entry_stub(const spc_tree_function *function)
+{
+    return function->kind == SPC_FRAME_KERNEL &&
+           has_any(function->bare_name,
+                   "entry_ asm_ do_syscall_ do_fast_syscall_ __do_fast_syscall_ do_int80_ "
+                   "do_SYSENTER_ x64_sys_call ia32_sys_call el0_ el0t_ do_el0_ invoke_syscall "
+                   "__invoke_syscall system_call __do_syscall do_trap_ecall_ handle_exception "
+                   "ret_from_ ",
+                   false);
+}
+
+/* The outermost function below `waiter` that is no entry stub, or SPC_NONE. */
+static uint32_t find_call(const spc_call_tree *tree, uint32_t waiter, uint32_t leaf)
+{
+    uint32_t call = SPC_NONE;
+    for (uint32_t node = leaf; node != waiter; node = tree->nodes.items[node].parent) {
+        uint32_t index = tree->nodes.items[node].function;
+        const spc_tree_function *function = &tree->functions.items[index];
+        if (!is_entry_stub(function))
+            call = function->kind == SPC_FRAME_MARKER ? SPC_NONE : index;
+    }
+    return call;
+}
+
+static void describe_stack(const spc_call_tree *tree, uint32_t node, uint32_t leaf,
+                           spc_waiter *waiter)
 {
     const spc_tree_node *nodes = tree->nodes.items;
-    waiter->call = choice.callee == SPC_NONE ? SPC_NONE : nodes[choice.callee].function;
-    if (waiter->call != SPC_NONE && tree->functions.items[waiter->call].kind == SPC_FRAME_MARKER)
-        waiter->call = SPC_NONE;
-    uint32_t node = choice.node;
+    waiter->call = find_call(tree, node, leaf);
     for (size_t i = 0; i < SPC_WAIT_CALLERS; i++) {
         node = node == SPC_NONE ? SPC_NONE : nodes[node].parent;
         waiter->callers[i] = node == SPC_NONE ? SPC_NONE : nodes[node].function;
@@ -149,8 +166,8 @@ static spc_error *charge(const struct finder *finder, uint32_t leaf, spc_waiters
 {
     const spc_call_tree *tree = finder->tree;
     const spc_tree_node *node = &tree->nodes.items[leaf];
-    struct choice choice = choose_waiter(finder, leaf);
-    uint32_t function = tree->nodes.items[choice.node].function;
+    uint32_t chosen = choose_waiter(finder, leaf);
+    uint32_t function = tree->nodes.items[chosen].function;
     if (!finder->rows[function]) {
         SPC_TRY(SPC_VEC_PUSH(waiters, (spc_waiter){function}));
         finder->rows[function] = (uint32_t)waiters->count;
@@ -161,7 +178,7 @@ static spc_error *charge(const struct finder *finder, uint32_t leaf, spc_waiters
         spc_total_add(&waiter->preempted, node->self);
     if (node->self > finder->heaviest[function]) {
         finder->heaviest[function] = node->self;
-        describe_stack(tree, choice, waiter);
+        describe_stack(tree, chosen, leaf, waiter);
     }
     return NULL;
 }
@@ -213,7 +230,7 @@ spc_error *spc_charge_waits(const spc_call_tree *tree, uint32_t **functions)
         error = spc_no_memory();
     for (uint32_t i = 0; !error && i < tree->nodes.count; i++)
         if (tree->nodes.items[i].self)
-            (*functions)[i] = tree->nodes.items[choose_waiter(&finder, i).node].function;
+            (*functions)[i] = tree->nodes.items[choose_waiter(&finder, i)].function;
     finder_free(&finder);
     return error;
 }

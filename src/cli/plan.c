@@ -216,8 +216,9 @@ static int check_open(const plan *work)
     if (!is_plain_file_or_absent(out->path))
         return usage_error("--open needs a file to show; name one with -o");
     if (!viewer_exists(out->format))
-        return usage_error("--open has no viewer for the %s format; use perfetto, firefox or pprof",
-                           out->format);
+        return usage_error(
+            "--open has no viewer for the %s format; use html, perfetto, firefox or pprof",
+            out->format);
     return STATUS_OK;
 }
 

@@ -5,8 +5,8 @@ import shutil
 from xml.etree import ElementTree
 
 from harness import TESTDATA, TOOLS, need
-from report_case import APP, HOSTILE, STEPS, ReportCase, Script, calls, cleaned, self_and_total
-from synth import MS
+from report_case import APP, HOSTILE, STEPS, T0, ReportCase, Script, calls, cleaned, self_and_total
+from synth import KERNEL, MS, Event, sched_switch
 
 SVG = "{http://www.w3.org/2000/svg}"
 FORMATS = ("html", "svg", "text", "markdown")
@@ -67,6 +67,29 @@ class TextTest(Reports):
         self.assertEqual([row[2:] for row in table(text, "Who woke whom")],
                          [["3", "other (tid 4900003)", "app (tid 4900001)", "lock_row"],
                           ["1", "[interrupt or unknown]", "worker (tid 4900002)", "read_query"]])
+
+    def test_a_wait_is_not_said_to_be_in_the_way_into_the_kernel(self):
+        names = ["_text", "entry_SYSCALL_64_after_hwframe", "do_syscall_64", "x64_sys_call",
+                 "__x64_sys_futex", "schedule", "_etext"]
+        starts = [0xffffffff81000000 + 0x100 * i for i in range(len(names))]
+        (self.dir / "kallsyms").write_text(
+            "".join(f"{start:x} T {name}\n" for start, name in zip(starts, names)))
+        script = Script(Event().having("context_switch"), sched_switch())
+        script.kernel(starts[0], 0x1000)
+        script.work(APP, 1, ["main"])
+        chain = [KERNEL, *(start + 8 for start in starts[-2:0:-1]), *script.chain(["main", "lock"])]
+        script.sched_switch(APP, T0 + 10 * MS - 1000, chain)
+        script.switch(APP, T0 + 10 * MS, out=True)
+        script.switch(APP, T0 + 30 * MS, out=False)
+        text = self.write("text", script.write(self.dir / "perf.data"), "--kallsyms", "kallsyms")
+        self.assertEqual(table(text, "Functions that waited")[0][-1],
+                         "lock ← main; waits in __x64_sys_futex")
+
+    def test_errors_name_what_would_help(self):
+        recording = self.three_threads()
+        self.assertIn("--switch-events -e sched:sched_switch",
+                      self.spconvert(recording, "--event", "off-cpu", status=1).err)
+        self.assertIn("use html", self.spconvert(recording, "-o", "a.svg", "--open", status=2).err)
 
     def test_long_names_fit(self):
         script = Script()
