@@ -93,6 +93,8 @@ typedef struct spc_diff {
     bool is_program_renamed; /* The base's program goes by the name of the new side's. */
 
     spc_verdict verdict;
+    /* An empty side, unlike modes or losses may explain any change, so none is significant. */
+    bool is_unsound;
     double change;     /* 0.15 is 15% more. INFINITY when the base has no weight. */
     bool has_interval; /* Not with one run a side, nor when a side has no weight. */
     double low, high;  /* The change's 95% confidence interval. */

@@ -183,10 +183,18 @@ static spc_error *warn_of_doubt(const spc_diff *diff, spc_warnings *warnings)
                         "about %" PRIu32 " runs a side",
                         diff->runs_needed);
     return spc_warn(warnings, code,
-                    "the runs vary too much to decide: the change lies between %+.0f%% and "
-                    "%+.0f%%; record %s %" PRIu32 " runs a side, or use a quieter machine",
-                    floor(100 * diff->low), ceil(100 * diff->high),
+                    "the runs vary too much to decide; record %s %" PRIu32
+                    " runs a side, or use a quieter machine",
                     diff->runs_needed == MOST_RUNS ? "over" : "about", diff->runs_needed);
+}
+
+static void mark_unsound(spc_diff *diff)
+{
+    diff->is_unsound = true;
+    SPC_VEC_EACH (function, &diff->functions)
+        function->self.is_significant = function->total.is_significant = false;
+    SPC_VEC_EACH (node, &diff->nodes)
+        node->total.is_significant = false;
 }
 
 spc_error *spc_compare_judge(spc_comparer *comparer, spc_warnings *warnings)
@@ -210,8 +218,9 @@ spc_error *spc_compare_judge(spc_comparer *comparer, spc_warnings *warnings)
         diff->gate = SPC_GATE_UNDECIDED;
     if (comparer->has_unlike_modes)
         diff->verdict = SPC_VERDICT_INCONCLUSIVE;
-    else if (diff->verdict == SPC_VERDICT_INCONCLUSIVE && !spc_empty_side(diff) &&
-             !depends_on_losses)
+    if (spc_empty_side(diff) || comparer->has_unlike_modes || depends_on_losses)
+        mark_unsound(diff);
+    else if (diff->verdict == SPC_VERDICT_INCONCLUSIVE)
         return warn_of_doubt(diff, warnings);
 
     /* There is a verdict, or else more runs would not give one. */

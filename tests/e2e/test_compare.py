@@ -55,6 +55,32 @@ class Verdicts(RunsCase):
         self.assertGreater(result["runs_needed"], 10)
         self.assertIn(f"about {result['runs_needed']} runs",
                       result["warnings"]["inconclusive-comparison"])
+        self.assertNotIn("%", result["warnings"]["inconclusive-comparison"])
+
+    def test_the_largest_differences_are_listed_as_unproven_when_none_stands_out(self):
+        few = {f"main;f{i}": 3 for i in range(8)}
+        more = {**{stack: 4 for stack in few}, "main;f5": 6}
+        self.compare(self.side("few", few), self.side("more", more), "-o", "diff.txt")
+        text = self.read("diff.txt").decode()
+        self.assertRegex(text, r"(?s)\ASlower.*No function's self weight changed")
+        rows = text.split("all unproven\n")[1].split("\n\n")[0].splitlines()[1:]
+        self.assertEqual(len(rows), 5)
+        self.assertRegex(rows[0], r"\+3.00 ms +\+100.0% +3.00 ms +6.00 ms +f5")
+        for new in self.base, self.side("new", SLOWER):
+            self.compare(self.base, new, "-o", "diff.txt")
+            self.assertNotIn(b"unproven", self.read("diff.txt"))
+
+    def test_no_function_is_proven_to_change_when_the_sides_cannot_be_compared(self):
+        less = {**BASE, "main;render": 100}
+        for new, *options in ((self.side("user", less, event=synth.Event("cpu-clock:u")),),
+                              (self.side("lossy", less, lost=150),),
+                              (self.side("other", {"main;save": 80}), "--focus=render")):
+            result = self.compare(self.base, new, *options, "--function=render", "-o", "diff.txt")
+            self.assertEqual((result["verdict"], changed(result)), ("inconclusive", []))
+            text = self.read("diff.txt").decode()
+            self.assertIn("No change counts as proven", text)
+            self.assertRegex(text, r"unproven +200 ms .* render")
+            self.assertNotRegex(text, "Functions whose|noise|removed")
 
     def test_one_run_a_side_has_no_interval_and_cannot_gate(self):
         new = self.side("new", {**BASE, "main;load;parse": 400})
@@ -130,7 +156,10 @@ class Verdicts(RunsCase):
         self.assertAlmostEqual(result["change"], (240 / 520) / (120 / 400) - 1, delta=0.01)
 
     def test_a_gate_on_shares_of_everything_says_that_it_cannot_fail(self):
-        result = self.compare(self.base, self.side("new", SLOWER), *GATE, "--normalize")
+        result = self.compare(self.base, self.side("new", SLOWER), *GATE, "--normalize",
+                              "-o", "diff.txt")
+        self.assertIn(b"The gate tests nothing", self.read("diff.txt"))
+        self.assertNotIn(b"passed", self.read("diff.txt"))
         self.assertAlmostEqual(result["change"], 0)
         self.assertIn("cannot fail", self.result.err)
 

@@ -35,19 +35,40 @@ static const char *describe_limit(spc_arena *arena, double percent)
                             fraction);
 }
 
+/* What follows the gate's sentence, if there is one. */
+static const char *describe_doubt(spc_arena *arena, const spc_diff *diff)
+{
+    const char *space = diff->gate == SPC_GATE_NONE ? "" : " ";
+    if (diff->is_unsound)
+        return spc_arena_printf(
+            arena, "%sNo change counts as proven, however large; the warning says why.", space);
+    if (diff->verdict != SPC_VERDICT_INCONCLUSIVE || !diff->runs_needed)
+        return "";
+    return spc_arena_printf(arena, "%sAbout %s runs a side would decide.", space,
+                            spc_count_figure(diff->runs_needed).text);
+}
+
+static bool has_equal_totals(const spc_diff *diff)
+{
+    const spc_options *options = diff->view->options;
+    return diff->is_normalized && !options->focus.count && !options->ignore.count &&
+           !options->root.count;
+}
+
 static const char *describe_gate(spc_arena *arena, const spc_diff *diff)
 {
-    const char *advice =
-        diff->verdict == SPC_VERDICT_INCONCLUSIVE && diff->runs_needed
-            ? spc_arena_printf(arena, "%sAbout %s runs a side would decide.", diff->gate ? " " : "",
-                               spc_count_figure(diff->runs_needed).text)
-            : "";
+    const char *advice = describe_doubt(arena, diff);
     if (!advice || diff->gate == SPC_GATE_NONE)
         return advice;
     if (SPC_MIN(diff->sides[SPC_BASE].run_count, diff->sides[SPC_NEW].run_count) <
         SPC_GATE_LEAST_RUNS)
         return spc_arena_printf(arena, "The gate cannot be applied: it needs %d runs a side.%s",
                                 SPC_GATE_LEAST_RUNS, advice);
+    if (has_equal_totals(diff))
+        return spc_arena_printf(arena,
+                                "The gate tests nothing: under --normalize every run has the same "
+                                "total. Add --focus to gate one function's share.%s",
+                                advice);
     const char *limit = describe_limit(arena, diff->view->options->fail_if_slower);
     if (!limit)
         return NULL;

@@ -2,7 +2,8 @@
 #include "export/text/sections.h"
 
 enum {
-    MOST_CALLERS = 3
+    MOST_CALLERS = 3,
+    MOST_UNPROVEN = 5
 };
 
 static const spc_column change_columns[] = {{"Change", SPC_COLUMN_FIGURE},
@@ -41,8 +42,6 @@ static spc_error *explain(spc_report *report, const spc_diff *diff,
 static const char *change_cell(spc_report *report, const spc_diff_function *function,
                                const spc_diff_weight *weight)
 {
-    if (!weight->is_significant)
-        return "within noise";
     double base = weight->mean[SPC_BASE], new = weight->mean[SPC_NEW];
     spc_figure change = spc_change_figure(base, new);
     if (function->total.mean[SPC_BASE] > 0 && function->total.mean[SPC_NEW] > 0)
@@ -51,10 +50,10 @@ static const char *change_cell(spc_report *report, const spc_diff_function *func
                       spc_growth_figure(report->event, new - base).text, change.text);
 }
 
-static void add_row(spc_report *report, const spc_diff_function *function,
-                    const spc_diff_weight *weight, const char *text)
+static void add_row(spc_report *report, const char *change, const spc_diff_weight *weight,
+                    const char *text)
 {
-    SPC_DOCUMENT_ROW(&report->document, change_cell(report, function, weight),
+    SPC_DOCUMENT_ROW(&report->document, change,
                      spc_weight_figure(report->event, weight->mean[SPC_BASE]).text,
                      spc_weight_figure(report->event, weight->mean[SPC_NEW]).text, text);
 }
@@ -74,7 +73,7 @@ static spc_error *add_self_changes(spc_report *report, const spc_diff *diff, boo
             continue;
         const char *text;
         SPC_TRY(explain(report, diff, function, &text));
-        add_row(report, function, &function->self, text);
+        add_row(report, change_cell(report, function, &function->self), &function->self, text);
         ++*count;
     }
     return NULL;
@@ -88,20 +87,48 @@ static void begin_plain_table(spc_report *report, const char *caption)
     spc_document_table(&report->document, caption, columns);
 }
 
+static spc_error *rank_by_size(spc_ranking *ranking, uint32_t index, const spc_diff_weight *weight)
+{
+    double growth = spc_diff_growth(weight), size = growth < 0 ? -growth : growth;
+    /* Means have fractions, so the rank keeps some of them. */
+    return SPC_VEC_PUSH(ranking, (spc_ranked){(uint64_t)SPC_MIN(size * 1024, 0x1p63), index});
+}
+
+/* When nothing stands out, these are where to look first. */
+static spc_error *add_unproven(spc_report *report, const spc_diff *diff, spc_ranking *ranking)
+{
+    if (!diff->is_unsound)
+        spc_document_add(&report->document, SPC_BLOCK_PARAGRAPH,
+                         "No function's self weight changed by more than the noise.");
+    if (diff->verdict == SPC_VERDICT_SAME || spc_empty_side(diff))
+        return NULL;
+    for (uint32_t i = 0; i < diff->functions.count; i++)
+        if (spc_diff_growth(&diff->functions.items[i].self) != 0)
+            SPC_TRY(rank_by_size(ranking, i, &diff->functions.items[i].self));
+    spc_ranking_sort(ranking);
+    ranking->count = SPC_MIN(ranking->count, MOST_UNPROVEN);
+    begin_plain_table(report, "Largest differences in self weight, all unproven");
+    SPC_VEC_EACH (item, ranking) {
+        const spc_diff_function *function = &diff->functions.items[item->index];
+        add_row(report, change_cell(report, function, &function->self), &function->self,
+                spc_literal(&report->document, function->name));
+    }
+    return NULL;
+}
+
 /* A change that is spread over many small callees shows only in their caller's total. */
 static spc_error *add_total_changes(spc_report *report, const spc_diff *diff, spc_ranking *ranking)
 {
-    for (uint32_t i = 0; i < diff->functions.count; i++) {
-        const spc_diff_function *function = &diff->functions.items[i];
-        double growth = spc_diff_growth(&function->total), size = growth < 0 ? -growth : growth;
-        if (function->total.is_significant)
-            SPC_TRY(SPC_VEC_PUSH(ranking, (spc_ranked){(uint64_t)SPC_MIN(size, 0x1p63), i}));
-    }
+    ranking->count = 0;
+    for (uint32_t i = 0; i < diff->functions.count; i++)
+        if (diff->functions.items[i].total.is_significant)
+            SPC_TRY(rank_by_size(ranking, i, &diff->functions.items[i].total));
     spc_ranking_sort(ranking);
     begin_plain_table(report, "Functions whose total weight changed");
     SPC_VEC_EACH (item, ranking) {
         const spc_diff_function *function = &diff->functions.items[item->index];
-        add_row(report, function, &function->total, spc_literal(&report->document, function->name));
+        add_row(report, change_cell(report, function, &function->total), &function->total,
+                spc_literal(&report->document, function->name));
     }
     return NULL;
 }
@@ -113,9 +140,12 @@ static spc_error *add_wanted(spc_report *report, const spc_diff *diff, bool want
     SPC_VEC_EACH (function, &diff->functions) {
         bool matches;
         SPC_TRY(spc_patterns_match(report->wanted, function->name, &matches));
-        if (matches)
-            add_row(report, function, wants_total ? &function->total : &function->self,
-                    spc_literal(&report->document, function->name));
+        if (!matches)
+            continue;
+        const spc_diff_weight *weight = wants_total ? &function->total : &function->self;
+        const char *doubt = diff->is_unsound ? "unproven" : "within noise";
+        add_row(report, weight->is_significant ? change_cell(report, function, weight) : doubt,
+                weight, spc_literal(&report->document, function->name));
     }
     return NULL;
 }
@@ -126,11 +156,10 @@ spc_error *spc_report_changes(spc_report *report, const spc_diff *diff)
     size_t count = 0;
     SPC_TRY(add_self_changes(report, diff, true, &count));
     SPC_TRY(add_self_changes(report, diff, false, &count));
-    if (!count)
-        spc_document_add(&report->document, SPC_BLOCK_PARAGRAPH,
-                         "No function's self weight changed by more than the noise.");
     spc_ranking ranking = {0};
-    spc_error *error = add_total_changes(report, diff, &ranking);
+    spc_error *error = count ? NULL : add_unproven(report, diff, &ranking);
+    if (!error)
+        error = add_total_changes(report, diff, &ranking);
     SPC_VEC_FREE(&ranking);
     SPC_TRY(error);
     SPC_TRY(add_wanted(report, diff, false));
