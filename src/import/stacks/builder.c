@@ -66,7 +66,7 @@ static inline uint64_t next_return(const spc_stack_builder *stack, spc_cursor *a
  * for return addresses. The chain ends before the first that is no code. That can be told only if
  * the process's mappings are all known, which a sampled address outside them disproves.
  */
-static spc_error *add_user_returns(spc_stack_builder *stack, spc_cursor addresses)
+static spc_error *look_up_returns(spc_stack_builder *stack, spc_cursor addresses, size_t *in_code)
 {
     const spc_stack_table *table = stack->sites.writer.table;
     while (spc_cursor_left(&addresses)) {
@@ -76,6 +76,7 @@ static spc_error *add_user_returns(spc_stack_builder *stack, spc_cursor addresse
             continue;
         spc_site site;
         SPC_TRY(spc_site_find(&stack->sites, address, SPC_SITE_RETURN | SPC_SITE_CODE_ONLY, &site));
+        *in_code += site.frame != SPC_NONE;
         if (SPC_UNLIKELY(site.frame == SPC_NONE)) {
             bool is_impossible =
                 address < LOWEST_CODE || (address >= HIGHEST_CODE && address < VSYSCALL_PAGE);
@@ -93,6 +94,37 @@ static spc_error *add_user_returns(spc_stack_builder *stack, spc_cursor addresse
         if (!has_room(stack))
             return NULL;
         stack->frames[stack->count++] = site.frame;
+    }
+    return NULL;
+}
+
+/* The outer callers are mostly those of the thread's last chain, and need no looking up. */
+static spc_error *add_user_returns(spc_stack_builder *stack, spc_cursor addresses)
+{
+    const size_t count = spc_cursor_left(&addresses) / 8, start = stack->count;
+    size_t in_code = 0, shared = 0;
+    if (count > SPC_KEPT_RETURNS || start + count > SPC_MAX_FRAMES)
+        return look_up_returns(stack, addresses, &in_code);
+    spc_kept_returns *kept = &stack->kept[stack->request->thread % SPC_COUNT(stack->kept)];
+    const size_t most =
+        kept->version == stack->sites.memory->user.version ? SPC_MIN(kept->count, count) : 0;
+    while (shared < most && memcmp(addresses.at + 8 * (count - 1 - shared),
+                                   &kept->addresses[SPC_KEPT_RETURNS - 1 - shared], 8) == 0)
+        shared++;
+    const size_t own = count - shared;
+    const spc_cursor inner = spc_cursor_take_array(&addresses, own, 8);
+    SPC_TRY(look_up_returns(stack, inner, &in_code));
+    if (stack->unwind == SPC_UNWIND_BROKEN_CHAIN)
+        return NULL;
+    memcpy(&stack->frames[stack->count], &kept->frames[SPC_KEPT_RETURNS - shared],
+           shared * sizeof *kept->frames);
+    stack->count += shared;
+    if (own && in_code == own) {
+        kept->version = stack->sites.memory->user.version;
+        kept->count = count;
+        memcpy(&kept->addresses[SPC_KEPT_RETURNS - count], inner.at, own * 8);
+        memcpy(&kept->frames[SPC_KEPT_RETURNS - count], &stack->frames[start],
+               own * sizeof *kept->frames);
     }
     return NULL;
 }

@@ -29,10 +29,24 @@ typedef struct spc_built_stack {
     uint8_t flags;
 } spc_built_stack;
 
+enum {
+    SPC_KEPT_RETURNS = 128
+};
+
+/* A chain's user return addresses as recorded, all in code, and their frames. They end the arrays.
+ */
+typedef struct spc_kept_returns {
+    uint64_t version; /* Of the memory. */
+    size_t count;
+    uint64_t addresses[SPC_KEPT_RETURNS];
+    uint32_t frames[SPC_KEPT_RETURNS];
+} spc_kept_returns;
+
 /* Each worker has one. It is large, and mostly caches. */
 typedef struct spc_stack_builder {
     spc_sites sites;
     struct spc_known_chain *known_chains;
+    spc_kept_returns kept[16]; /* By thread. */
     /* The word size, in bits, of stack copies whose architecture is unknown; or 0. */
     unsigned foreign_word_size;
 

@@ -4,7 +4,7 @@
 
 enum {
     /* Enough that a worker finds the next item ready. Each may hold a megabyte of records. */
-    ITEMS_PER_WORKER = 3
+    ITEMS_PER_WORKER = 2
 };
 
 static spc_error *get_builder(spc_flow *flow, unsigned worker, spc_stack_builder **out)

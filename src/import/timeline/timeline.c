@@ -20,6 +20,7 @@ struct spc_timeline {
     spc_batch *batch; /* The open one. */
     spc_slice *slice; /* Likewise, or NULL. */
     uint64_t slice_count;
+    size_t batch_entries;
     uint32_t event_count, source_count, process_count, thread_count, task_count;
 };
 
@@ -29,6 +30,8 @@ spc_error *spc_timeline_create(spc_replay *replay, spc_mappings *mappings, spc_s
     spc_timeline *timeline = calloc(1, sizeof *timeline);
     if (!timeline)
         return spc_no_memory();
+    /* Stitching looks one batch ahead and one back. Otherwise smaller ones save memory. */
+    timeline->batch_entries = SPC_BATCH_ENTRIES / (replay->options->stitch ? 1 : 2);
     spc_error *error = spc_flow_init(&timeline->flow, replay, mappings, store);
     if (!error)
         error = spc_flow_open_batch(&timeline->flow, &timeline->batch);
@@ -72,7 +75,7 @@ static inline spc_error *make_room(spc_timeline *timeline, size_t entries)
     const spc_batch *batch = timeline->batch;
     /* Another core was the last to use this memory. */
     __builtin_prefetch(&batch->entries[(batch->count + WRITE_LEAD) % SPC_BATCH_ENTRIES], 1);
-    return SPC_UNLIKELY(batch->count + entries > SPC_BATCH_ENTRIES ||
+    return SPC_UNLIKELY(batch->count + entries > timeline->batch_entries ||
                         batch->record_bytes >= BATCH_BYTES)
                ? next_batch(timeline)
                : NULL;
