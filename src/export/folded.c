@@ -52,9 +52,11 @@ static spc_error *intern_name(struct folder *folder, const char *name, uint32_t 
 static spc_error *merge_stacks(struct folder *folder)
 {
     const spc_view *view = folder->view;
-    for (size_t i = 0; i < view->functions.count; i++)
-        SPC_TRY(intern_name(folder, spc_view_text(view, view->functions.items[i].name),
-                            &folder->function_names[i]));
+    for (size_t i = 0; i < view->functions.count; i++) {
+        uint32_t name;
+        SPC_TRY(intern_name(folder, spc_view_text(view, view->functions.items[i].name), &name));
+        folder->function_names[i] = name;
+    }
     uint32_t *stack_nodes;
     SPC_TRY(spc_merge_stacks(view, folder->function_names, &folder->tree, &stack_nodes));
     SPC_VEC_EACH (row, &folder->tally)

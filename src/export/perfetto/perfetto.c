@@ -113,8 +113,8 @@ static void start_sequence(const spc_perfetto *trace, uint32_t event)
     spc_proto_int(out, DEFAULTS_CLOCK_ID, SEQUENCE_CLOCK);
     if (definition && !trace->is_legacy)
         write_sample_defaults(out, view, event);
-    else if (event == view->main_event)
-        write_legacy_defaults(out, &view->model->events.items[event]);
+    else if (definition && event == view->main_event)
+        write_legacy_defaults(out, definition);
     spc_proto_end(out, defaults);
     if (definition)
         write_slice_names(out, definition);

@@ -92,16 +92,20 @@ static spc_error *find_jit_rule(spc_sites *sites, const spc_object *object, uint
                                 offset_into_code, rule);
 }
 
-static spc_error *find_rule(spc_sites *sites, const spc_frame_key *key, const spc_rule **rule)
+static spc_error *find_rule(spc_sites *sites, const spc_frame_key *key, spc_site *site)
 {
     const uint64_t offset = key->offset - (key->is_return_address && key->offset);
     if (key->object->def.kind > SPC_MODULE_VDSO)
-        return find_jit_rule(sites, key->object, offset, rule);
+        return find_jit_rule(sites, key->object, offset, &site->rule);
+    spc_table_frame *frame = spc_table_frame_at(sites->writer.table, site->frame);
+    if ((site->rule = atomic_load_explicit(&frame->rule, memory_order_acquire)))
+        return NULL;
     spc_binary *binary;
     SPC_TRY(spc_object_binary(key->object, sites->finder, &binary));
+    site->rule = &spc_rule_missing_binary;
     if (binary)
-        return spc_rule_find(binary, sites->finder, offset, rule);
-    *rule = &spc_rule_missing_binary;
+        SPC_TRY(spc_rule_find(binary, sites->finder, offset, &site->rule));
+    atomic_store_explicit(&frame->rule, site->rule, memory_order_release);
     return NULL;
 }
 
@@ -133,7 +137,7 @@ spc_error *spc_site_fill(spc_sites *sites, uint64_t address, unsigned how, spc_s
     if (!(how & SPC_SITE_WITH_RULE))
         return NULL;
     if (strcmp(key.object->def.path, "[sigpage]") != 0)
-        return find_rule(sites, &key, &site->rule);
+        return find_rule(sites, &key, site);
     site->is_in_vdso = true;
     site->rule = &spc_rule_signal_page;
     return NULL;

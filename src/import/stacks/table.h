@@ -43,7 +43,8 @@ typedef struct spc_chain_link {
 typedef struct spc_table_frame {
     spc_chain_link link;
     spc_frame_key key;
-    uint32_t id; /* The merge's, or SPC_NONE. */
+    uint32_t id;                           /* The merge's, or SPC_NONE. */
+    _Atomic(const struct spc_rule *) rule; /* In a binary, once a worker has found it; or NULL. */
 } spc_table_frame;
 
 typedef struct spc_table_node {

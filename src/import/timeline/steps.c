@@ -8,7 +8,8 @@
 enum {
     CACHE_LINE = 64,
     /* Unwinding reads the start of a stack copy first, and decoding reads its end. */
-    PREFETCHED_BYTES = 2048,
+    PREFETCHED_BYTES = 4096,
+    SMALL_RECORD = 2048,
     /* How many samples ahead a small record is fetched, and its leaf's bucket, and its leaf. */
     RECORD_LEAD = 10,
     BUCKET_LEAD = 6,
@@ -105,7 +106,7 @@ spc_error *spc_slice_unwind(spc_slice *slice, spc_stack_builder *builder, bool w
     spc_table_writer *writer = &builder->sites.writer;
     const _Atomic uint32_t *buckets[BUCKET_LEAD] = {0};
     for (size_t i = 0; i < count; i++) {
-        const bool is_small = jobs[i].size < PREFETCHED_BYTES;
+        const bool is_small = jobs[i].size < SMALL_RECORD;
         if (i + (is_small ? RECORD_LEAD : 1) < count)
             prefetch_record(&jobs[i + (is_small ? RECORD_LEAD : 1)]);
         if (is_small && i + BUCKET_LEAD < count) {
