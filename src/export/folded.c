@@ -27,7 +27,6 @@ struct folder {
     spc_sink *sink;
     spc_tally tally;
     spc_strings names;
-    uint32_t *function_names; /* For each of the view's functions. */
     spc_stack_tree tree;
     struct links *links;
     uint32_t *next_rows; /* For each row, another of the same thread name, plus one. */
@@ -49,16 +48,14 @@ static spc_error *intern_name(struct folder *folder, const char *name, uint32_t 
 }
 
 /* Gives each row its node in the tree of names, in place of its stack. */
-static spc_error *merge_stacks(struct folder *folder)
+static spc_error *merge_stacks(struct folder *folder, uint32_t *function_names)
 {
     const spc_view *view = folder->view;
-    for (size_t i = 0; i < view->functions.count; i++) {
-        uint32_t name;
-        SPC_TRY(intern_name(folder, spc_view_text(view, view->functions.items[i].name), &name));
-        folder->function_names[i] = name;
-    }
+    for (size_t i = 0; i < view->functions.count; i++)
+        SPC_TRY(intern_name(folder, spc_view_text(view, view->functions.items[i].name),
+                            &function_names[i]));
     uint32_t *stack_nodes;
-    SPC_TRY(spc_merge_stacks(view, folder->function_names, &folder->tree, &stack_nodes));
+    SPC_TRY(spc_merge_stacks(view, function_names, &folder->tree, &stack_nodes));
     SPC_VEC_EACH (row, &folder->tally)
         row->stack = stack_nodes[row->stack];
     free(stack_nodes);
@@ -186,12 +183,14 @@ static spc_error *fold(struct folder *folder)
 {
     const spc_view *view = folder->view;
     SPC_TRY(spc_tally_count(view, view->main_event, &folder->tally));
-    folder->function_names = calloc(view->functions.count, sizeof *folder->function_names);
     folder->next_rows = calloc(folder->tally.count, sizeof *folder->next_rows);
-    if (!folder->function_names || !folder->next_rows)
+    if (!folder->next_rows)
         return spc_no_memory();
     SPC_TRY(group_rows(folder));
-    SPC_TRY(merge_stacks(folder));
+    uint32_t *function_names = calloc(view->functions.count, sizeof *function_names);
+    spc_error *error = function_names ? merge_stacks(folder, function_names) : spc_no_memory();
+    free(function_names);
+    SPC_TRY(error);
     if (!(folder->links = calloc(folder->tree.nodes.count + 1, sizeof *folder->links)))
         return spc_no_memory();
     for (size_t i = 0; i < folder->threads.count; i++)
@@ -208,7 +207,6 @@ spc_error *spc_export_folded(const spc_view *view, spc_sink *sink)
     spc_error *error = fold(&folder);
     SPC_VEC_FREE(&folder.tally);
     spc_strings_free(&folder.names);
-    free(folder.function_names);
     spc_stack_tree_free(&folder.tree);
     free(folder.links);
     free(folder.next_rows);
