@@ -18,7 +18,7 @@ LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
 PKG_CHECK_MODULES([DEPS], [libelf libdw >= 0.181 zlib libzstd >= 1.4 libtraceevent])
-AC_SEARCH_LIBS([lgamma_r], [m])
+AC_SEARCH_LIBS([exp], [m])
 
 # SPC_OPTIONAL(name, MACRO, purpose, test): the test sets `found`, and OPTIONAL_LIBS if needed.
 AC_DEFUN([SPC_OPTIONAL], [
