@@ -27,6 +27,9 @@ struct scene {
     spc_module_status statuses[MODULES];
     spc_frame_def frames[FRAMES];
     spc_view_frame shown[FRAMES];
+    spc_view_line lines[FRAMES]; /* All in the one function, which has no name. */
+    spc_view_function function;
+    spc_string name;
     spc_node nodes[NODES];
     uint64_t node_samples[NODES];
 };
@@ -41,7 +44,9 @@ static void set_scene(spc_stack_method method)
                  .end_time = 1000000000,
                  .events = &scene.totals,
                  .frames = scene.shown,
-                 .lines = {.count = FRAMES},
+                 .lines = {scene.lines, FRAMES},
+                 .functions = {&scene.function, 1},
+                 .strings = {.list = {&scene.name, 1}},
                  .node_is_used = scene.node_is_used,
                  .nodes = scene.nodes,
                  .node_samples = scene.node_samples},
@@ -52,6 +57,7 @@ static void set_scene(spc_stack_method method)
                   .symbols = {scene.symbols, FRAMES},
                   .module_statuses = {scene.statuses, MODULES},
                   .frames = {scene.frames, FRAMES}},
+        .name = {.text = ""},
         .options = {.symbols = SPC_SYMBOLS_FULL},
         .event = {.stack_method = method, .stack_copy_size = 8192},
     };
