@@ -88,6 +88,8 @@ static void add_samples(uint64_t count, uint32_t outcome, uint32_t root, uint32_
     add_node(add_node(SPC_NONE, root, 0), leaf, count);
     if (outcome > SPC_UNWIND_UNVERIFIED)
         scene.counts[leaf].cuts[outcome] += count;
+    else
+        scene.view.unwind_counts[outcome] += count;
 }
 
 static void take_census(spc_census *census, spc_module_census modules[MODULES])
@@ -107,6 +109,7 @@ static void expect_warnings(size_t count, const char *code, const char *start)
     spc_module_census modules[MODULES];
     spc_warnings warnings = {0};
     take_census(&census, modules);
+    memcpy(census.unwind_counts, scene.view.unwind_counts, sizeof census.unwind_counts);
     REQUIRE_OK(
         spc_diagnose(&scene.view, &census, scene.modules, &(spc_input_origin){0}, &warnings));
     CU_ASSERT_EQUAL(warnings.list.count, count);
