@@ -53,6 +53,7 @@ e2e_tests = \
 	tests/e2e/test_symbol_tables.py \
 	tests/e2e/test_terminal.py \
 	tests/e2e/test_timelines.py \
+	tests/e2e/test_title.py \
 	tests/e2e/test_unwind_tables.py \
 	tests/e2e/test_unwinding.py \
 	tests/e2e/test_usage.py \

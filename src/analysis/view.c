@@ -68,13 +68,22 @@ static spc_error *drop_threads_without_stacks(spc_view *view)
     return has_any ? spc_view_count(view) : NULL;
 }
 
+/* In `perf record -p PID sleep 10`, the command only says how long to record. */
+static bool is_timer(const char *workload)
+{
+    size_t length = strcspn(workload, " ");
+    const char *slash = memrchr(workload, '/', length);
+    return strncmp(slash ? slash + 1 : workload, "sleep ", strlen("sleep ")) == 0;
+}
+
 /* Newer versions of perf store only their own path as the command line, which says nothing. */
 static const char *choose_title(const spc_view *view)
 {
     const spc_model *model = view->model;
-    if (*model->recording.workload)
-        return model->recording.workload;
-    if (strchr(model->recording.command, ' '))
+    const char *workload = model->recording.workload;
+    if (*workload && !is_timer(workload))
+        return workload;
+    if (!*workload && strchr(model->recording.command, ' '))
         return model->recording.command;
     return model->processes.items[model->threads.items[spc_view_busiest_thread(view)].process].name;
 }
