@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "binaries/host.h"
 
+#include <fcntl.h>
 #include <sys/sysmacros.h>
 
 static bool runs_on(const spc_binary *binary, const char *architecture)
@@ -63,6 +64,15 @@ bool spc_is_mapped_at_its_path(const spc_module_def *module)
            minor(status.st_dev) == module->device_minor;
 }
 
+/* The change time is only a last resort: perf moves it when it links the file into its cache. */
+static struct timespec creation_time(const char *path, const struct stat *status)
+{
+    struct statx more;
+    if (statx(AT_FDCWD, path, 0, STATX_BTIME, &more) != 0 || !(more.stx_mask & STATX_BTIME))
+        return status->st_ctim;
+    return (struct timespec){.tv_sec = more.stx_btime.tv_sec, .tv_nsec = more.stx_btime.tv_nsec};
+}
+
 static spc_error *is_id_of_a_namesake(spc_finder *finder, const spc_module_def *module,
                                       const spc_build_id *listed, bool *out)
 {
@@ -70,7 +80,7 @@ static spc_error *is_id_of_a_namesake(spc_finder *finder, const spc_module_def *
     if (stat(module->path, &status) != 0 || !S_ISREG(status.st_mode))
         return NULL;
     /* One that came after the recording has the id because it was built or installed again. */
-    if (spc_origin_predates(finder->origin, status.st_ctim))
+    if (spc_origin_predates(finder->origin, creation_time(module->path, &status)))
         return NULL;
     spc_cached_file *file;
     SPC_TRY(spc_search_open(&(spc_search){finder}, module->path, &status, &file));

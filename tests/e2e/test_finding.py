@@ -76,6 +76,14 @@ class ByBuildId(NamingCase):
         (self.dir / "first").rename(self.dir / "kept" / "spin")
         self.assert_mostly(self.folded(recording, "--debug-dir", "kept"), "leaf")
 
+    def test_a_replacement_is_still_known_after_a_link_to_it_is_made(self):
+        recording = self.record_replacing("true")
+        if subprocess.check_output(["stat", "-c%W", self.dir / "spin"], text=True).strip() == "0":
+            self.skipTest("this file system keeps no creation times")
+        time.sleep(A_FILE_TIME_STEP)
+        os.link(self.dir / "spin", self.dir / "link")
+        self.assert_nameless(recording)
+
     def test_pprof_does_not_take_names_from_the_replacement_either(self):
         self.spconvert(self.record_replacing("true"), "-o", "x.pb.gz")
         self.assertRegex(Pprof(self, "x.pb.gz").hottest(), r"^spin\+0x")
