@@ -2,7 +2,7 @@
 #include "analysis/diagnose_parts.h"
 
 #include "base/text.h"
-#include "perfdata/command_line.h"
+#include "core/perf_command.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,8 +16,9 @@ static spc_phrase larger_buffers(const spc_diagnosis *diagnosis)
         return (spc_phrase){"larger buffers (-m and --user-buffer-size)"};
     if (!spc_diagnosis_was_given(diagnosis, " record "))
         return (spc_phrase){"larger buffers (-m 16M, or four times the size that was given)"};
+    const uint64_t given = spc_perf_command_buffer_size(recording->command);
     uint64_t megabytes = 16;
-    while (megabytes < spc_command_buffer_size(recording->command) / (MEGABYTE / 4))
+    while (megabytes < given / (MEGABYTE / 4))
         megabytes *= 2;
     spc_phrase phrase;
     snprintf(phrase.text, sizeof phrase.text, "larger buffers (-m %" PRIu64 "M)", megabytes);

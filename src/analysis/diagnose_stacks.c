@@ -3,7 +3,7 @@
 #include "analysis/diagnose_parts.h"
 
 #include "base/text.h"
-#include "perfdata/command_line.h"
+#include "core/perf_command.h"
 #include "symbols/jit/runtime.h"
 
 #include <inttypes.h>
@@ -214,7 +214,7 @@ static struct advice use_larger_copy(const spc_diagnosis *diagnosis, uint64_t si
                           : 4 * SPC_MAX(needed, size);
     larger = SPC_MIN((SPC_MAX(larger, 8192) + 4095) / 4096 * 4096, LARGEST_STACK_COPY);
     const uint64_t least =
-        SPC_MAX(larger * SAMPLES_IN_A_BUFFER, spc_command_buffer_size(recording->command));
+        SPC_MAX(larger * SAMPLES_IN_A_BUFFER, spc_perf_command_buffer_size(recording->command));
     uint64_t megabytes = 1;
     while (megabytes < 1024 && megabytes << 20 < least)
         megabytes *= 2;

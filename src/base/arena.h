@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <stdarg.h>
 #include <stddef.h>
 
 typedef struct spc_arena {
@@ -25,5 +26,6 @@ char *spc_arena_text(spc_arena *arena, const void *text, size_t length);
 char *spc_arena_clean_text(spc_arena *arena, const void *text, size_t length);
 
 SPC_PRINTF(2, 3) char *spc_arena_printf(spc_arena *arena, const char *format, ...);
+SPC_PRINTF(2, 0) char *spc_arena_vprintf(spc_arena *arena, const char *format, va_list arguments);
 
 #endif

@@ -7,6 +7,11 @@
 #include <stdint.h>
 #include <string.h>
 
+typedef struct spc_text {
+    const char *start; /* Not terminated. */
+    size_t length;
+} spc_text;
+
 /* The room that spc_text_clean() needs for `length` bytes. */
 #define SPC_CLEAN_SIZE(length) (3 * (size_t)(length) + 1)
 

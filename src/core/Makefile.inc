@@ -5,6 +5,8 @@ libinternal_la_SOURCES += \
 	src/core/options.h \
 	src/core/patterns.c \
 	src/core/patterns.h \
+	src/core/perf_command.c \
+	src/core/perf_command.h \
 	src/core/stream.c \
 	src/core/stream.h \
 	src/core/warnings.c \

@@ -7,7 +7,4 @@
 /* Sets the command and the workload, and the target unless it is known. */
 spc_error *spc_command_line_read(spc_features *features, spc_cursor section);
 
-/* The bytes that -m in such a command gave each CPU's buffer, or 0. A page counts as 4 KiB. */
-uint64_t spc_command_buffer_size(const char *command);
-
 #endif

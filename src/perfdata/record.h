@@ -2,6 +2,7 @@
 #ifndef SPC_PERFDATA_RECORD_H
 #define SPC_PERFDATA_RECORD_H
 
+#include "base/text.h"
 #include "perfdata/attr.h"
 #include "perfdata/block.h"
 #include "spool/model.h"
@@ -44,11 +45,6 @@ static inline bool spc_record_is_compressed(uint32_t type)
 {
     return type == SPC_PERF_COMPRESSED || type == SPC_PERF_COMPRESSED2;
 }
-
-typedef struct spc_text {
-    const char *start; /* Not terminated. */
-    size_t length;
-} spc_text;
 
 /* A field that the event does not record is an empty cursor, or 0. */
 typedef struct spc_perf_sample {

@@ -2,10 +2,6 @@
 
 #include "base/text.h"
 
-#include <limits.h>
-#include <stdarg.h>
-#include <stdio.h>
-
 #define GAP_LEVEL (SPC_MAX_INLINE_DEPTH / 2)
 
 spc_error *spc_site_make_levels(spc_site *site, size_t depth, spc_arena *arena)
@@ -34,14 +30,12 @@ spc_error *spc_naming_warn(spc_naming *naming, const char *code, const char *adv
 {
     if (naming->status.warning_code)
         return NULL;
-    char cause[3 * PATH_MAX];
     va_list arguments;
     va_start(arguments, cause_format);
-    vsnprintf(cause, sizeof cause, cause_format, arguments);
+    naming->status.cause = spc_arena_vprintf(&naming->arena, cause_format, arguments);
     va_end(arguments);
     naming->status.warning_code = code;
     naming->status.advice = advice;
-    naming->status.cause = spc_arena_text(&naming->arena, cause, strlen(cause));
     return naming->status.cause ? NULL : spc_no_memory();
 }
 

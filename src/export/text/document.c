@@ -2,9 +2,6 @@
 
 #include "base/text.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 void spc_document_free(spc_document *document)
 {
     SPC_VEC_FREE(&document->blocks);
@@ -42,14 +39,8 @@ const char *spc_phrase(spc_document *document, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    const char *text = spc_arena_vprintf(&document->arena, format, arguments);
     va_end(arguments);
-    char *text = length < 0 ? NULL : spc_arena_alloc(&document->arena, (size_t)length + 1, 1);
-    if (text) {
-        va_start(arguments, format);
-        vsnprintf(text, (size_t)length + 1, format, arguments);
-        va_end(arguments);
-    }
     return checked(document, text);
 }
 
