@@ -10,7 +10,7 @@ from workloads import Word, perf
 FREQUENCY = 4000
 # A sample counts for the first of these stages that has a function in its stack.
 STAGES = {
-    "naming": {"add_symbols"},
+    "naming": {"add_symbols", "preload_module"},
     "import": {"load_recording"},
     "view": {"spc_spool_prepare"},
     "writing": {"write_format"},

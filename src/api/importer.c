@@ -170,7 +170,7 @@ spc_error *spc_importer_end_round(spc_importer *importer)
 spc_error *spc_importer_finish(spc_importer *importer, spc_spool **out)
 {
     SPC_TRY(check_usable(importer));
-    spc_error *error = spc_spool_take_import(importer->spool, importer->import);
+    spc_error *error = spc_spool_take_import(importer->spool, importer->import, NULL);
     end_import(importer);
     SPC_TRY(error);
     SPC_TRY(spc_spool_prepare(importer->spool));

@@ -85,10 +85,11 @@ static spc_error *find_and_add_symbols(spc_spool *spool, const spc_input_origin 
     return error;
 }
 
-spc_error *spc_spool_take_import(spc_spool *spool, spc_import *import)
+spc_error *spc_spool_take_import(spc_spool *spool, spc_import *import, spc_preloader *preloader)
 {
     SPC_TRY(spc_import_finish(import));
     SPC_TRY(spc_reader_load_written(&spool->reader, spool->options));
+    spc_preloader_stop(preloader);
     return add_symbols(spool, spc_import_finder(import), spc_import_session(import)->simpleperf);
 }
 
@@ -99,14 +100,25 @@ spc_error *spc_spool_prepare(spc_spool *spool)
     return spc_describe(spool);
 }
 
+static spc_error *preload_for_naming(void *preloader, const spc_module_def *module)
+{
+    return spc_preloader_add(preloader, module);
+}
+
 static spc_error *load_recording(spc_spool *spool, spc_stream *stream,
                                  const spc_input_origin *origin)
 {
     spc_import *import;
     SPC_TRY(spc_import_create(spool->options, origin, &spool->reader.store, &import));
-    spc_error *error = spc_container_read(spc_import_session(import), stream, origin->directory);
+    spc_preloader *preloader;
+    spc_error *error = spc_preloader_create(spc_import_finder(import), &preloader);
+    if (preloader)
+        spc_import_listen(import, (spc_module_listener){preload_for_naming, preloader});
     if (!error)
-        error = spc_spool_take_import(spool, import);
+        error = spc_container_read(spc_import_session(import), stream, origin->directory);
+    if (!error)
+        error = spc_spool_take_import(spool, import, preloader);
+    spc_preloader_destroy(preloader);
     spc_import_destroy(import);
     return error;
 }

@@ -108,17 +108,19 @@ spc_error *spc_pipeline_collect(spc_pipeline *pipeline)
     *oldest = (struct slot){0};
     pipeline->collected++;
     pthread_mutex_unlock(&pipeline->lock);
-    return result.error ? result.error
-                        : pipeline->steps.collect(pipeline->steps.context, result.item);
+    return result.error || !pipeline->steps.collect
+               ? result.error
+               : pipeline->steps.collect(pipeline->steps.context, result.item);
 }
 
-spc_error *spc_pipeline_submit(spc_pipeline *pipeline, void *item)
+/* `own_share` is the number of waiting items that need no helper, since the owner will do them. */
+static spc_error *submit(spc_pipeline *pipeline, void *item, unsigned own_share)
 {
     if (pipeline->submitted - pipeline->collected == pipeline->depth)
         SPC_TRY(spc_pipeline_collect(pipeline));
     pthread_mutex_lock(&pipeline->lock);
     pipeline->slots[pipeline->submitted++ % pipeline->depth].item = item;
-    bool needs_help = pipeline->submitted - pipeline->started > pipeline->idle_helpers + 1;
+    bool needs_help = pipeline->submitted - pipeline->started > pipeline->idle_helpers + own_share;
     /* Alone, the owner does the work while the item is still in the processor's cache. */
     if (pipeline->most_helpers == 0)
         run_next(pipeline, 0);
@@ -127,6 +129,16 @@ spc_error *spc_pipeline_submit(spc_pipeline *pipeline, void *item)
     if (needs_help && pipeline->helper_count < pipeline->most_helpers)
         start_helper(pipeline);
     return NULL;
+}
+
+spc_error *spc_pipeline_submit(spc_pipeline *pipeline, void *item)
+{
+    return submit(pipeline, item, 1);
+}
+
+spc_error *spc_pipeline_delegate(spc_pipeline *pipeline, void *item)
+{
+    return submit(pipeline, item, 0);
 }
 
 spc_error *spc_pipeline_drain(spc_pipeline *pipeline)

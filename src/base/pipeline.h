@@ -18,7 +18,7 @@ typedef struct spc_pipeline spc_pipeline;
 typedef struct spc_pipeline_steps {
     /* `worker` is below `jobs`, and no two calls that run at once share it. The owner is 0. */
     spc_error *(*work)(void *context, void *item, unsigned worker);
-    spc_error *(*collect)(void *context, void *item);
+    spc_error *(*collect)(void *context, void *item); /* Or NULL. */
     void *context;
 } spc_pipeline_steps;
 
@@ -32,6 +32,9 @@ spc_error *spc_pipeline_create(unsigned jobs, size_t depth, spc_pipeline_steps s
  * the pipeline can only be destroyed.
  */
 spc_error *spc_pipeline_submit(spc_pipeline *pipeline, void *item);
+
+/* Likewise, for an owner that has other things to do: a thread starts even for a single item. */
+spc_error *spc_pipeline_delegate(spc_pipeline *pipeline, void *item);
 
 /* Collects the oldest item, if there is one. */
 spc_error *spc_pipeline_collect(spc_pipeline *pipeline);

@@ -240,6 +240,11 @@ spc_finder *spc_import_finder(const spc_import *import)
     return import->replay.finder;
 }
 
+void spc_import_listen(spc_import *import, spc_module_listener listener)
+{
+    import->replay.listener = listener;
+}
+
 spc_error *spc_import_map_kernel(spc_import *import, const spc_perf_mmap *mmap)
 {
     return spc_mappings_map_kernel(&import->mappings, mmap);

@@ -3,8 +3,7 @@
 #define SPC_IMPORT_IMPORT_H
 
 #include "base/store.h"
-#include "binaries/finder.h"
-#include "perfdata/session.h"
+#include "import/replay.h"
 
 typedef struct spc_import spc_import;
 
@@ -20,6 +19,9 @@ spc_session *spc_import_session(spc_import *import);
 
 /* The finder that unwinding used, which naming must use too. It stays the import's. */
 spc_finder *spc_import_finder(const spc_import *import);
+
+/* The texts of the modules that it hears of live as long as the import. */
+void spc_import_listen(spc_import *import, spc_module_listener listener);
 
 /* For a source of records that never reports the kernel's own mapping. */
 spc_error *spc_import_map_kernel(spc_import *import, const spc_perf_mmap *mmap);

@@ -8,10 +8,17 @@
 #include "binaries/finder.h"
 #include "perfdata/session.h"
 
+/* Is told of each module that is a file or kernel code, when it gets its first frame. */
+typedef struct spc_module_listener {
+    spc_error *(*hear)(void *context, const spc_module_def *module); /* Or NULL. */
+    void *context;
+} spc_module_listener;
+
 typedef struct spc_replay {
     const spc_options *options;
     spc_session session;
     spc_finder *finder;
+    spc_module_listener listener;
     spc_arena arena; /* For what lives as long as the import. */
     uint64_t now;
     bool is_timed;

@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+enum {
+    KEPT_BLOCKS = 2 * SPC_WAKING_BLOCKS
+};
+
 void spc_block_pool_init(spc_block_pool *pool)
 {
     *pool = (spc_block_pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL};
@@ -28,7 +32,7 @@ void spc_block_pool_free(spc_block_pool *pool)
 bool spc_block_pool_has_spare(spc_block_pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
-    bool has_spare = pool->free_count > 0;
+    bool has_spare = pool->free_count > KEPT_BLOCKS;
     pthread_mutex_unlock(&pool->lock);
     return has_spare;
 }

@@ -59,7 +59,7 @@ void spc_block_pool_init(spc_block_pool *pool);
 /* All blocks must have been released. */
 void spc_block_pool_free(spc_block_pool *pool);
 
-/* Whether a block can be taken without new memory. */
+/* Whether a block is free, beyond the few that the sorter needs to read its runs back. */
 bool spc_block_pool_has_spare(spc_block_pool *pool);
 
 /* Gives an empty block with room for SPC_BLOCK_SIZE bytes, and one reference. */

@@ -94,14 +94,6 @@ static spc_error *read_chunk(void *context, void *item, unsigned worker)
     return index_chunk(chunks, chunk);
 }
 
-/* Adding records submits more chunks, so it is done outside the pipeline's call. */
-static spc_error *collect_chunk(void *context, void *item)
-{
-    (void)context;
-    (void)item;
-    return NULL;
-}
-
 static bool can_submit(const struct chunks *chunks, size_t ahead)
 {
     return chunks->next_chunk < chunks->end &&
@@ -130,6 +122,7 @@ static spc_error *refill_spare_blocks(void *context)
     return NULL;
 }
 
+/* Adding records submits more chunks, so it is done outside the pipeline's call. */
 static spc_error *take_chunk(struct chunks *chunks, bool *goes_on)
 {
     SPC_TRY(spc_pipeline_collect(chunks->pipeline));
@@ -150,8 +143,7 @@ static spc_error *read_chunks(struct chunks *chunks)
 {
     spc_session *session = chunks->session;
     const unsigned jobs = SPC_MAX(session->options->jobs, 1);
-    SPC_TRY(spc_pipeline_create(jobs, MOST_AHEAD,
-                                (spc_pipeline_steps){read_chunk, collect_chunk, chunks},
+    SPC_TRY(spc_pipeline_create(jobs, MOST_AHEAD, (spc_pipeline_steps){read_chunk, NULL, chunks},
                                 &chunks->pipeline));
     session->read_on = jobs > 1 ? refill_spare_blocks : NULL;
     session->reader = chunks;

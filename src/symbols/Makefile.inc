@@ -48,6 +48,8 @@ libinternal_la_SOURCES += \
 	src/symbols/kernel/kernel.c \
 	src/symbols/naming.c \
 	src/symbols/naming.h \
+	src/symbols/preload.c \
+	src/symbols/preload.h \
 	src/symbols/supersede.c \
 	src/symbols/symbolize.c \
 	src/symbols/symbolize.h \

@@ -24,7 +24,9 @@ typedef struct spc_object {
     atomic_bool was_sought;
     _Atomic(spc_binary *) binary;
 
-    uint32_t module; /* The merge's: its index in the spool, or SPC_NONE. */
+    /* The merge's. */
+    uint32_t module; /* Its index in the spool, or SPC_NONE. */
+    bool has_frames;
 } spc_object;
 
 typedef struct spc_objects {

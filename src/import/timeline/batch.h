@@ -113,7 +113,7 @@ spc_error *spc_gap_set_stack(spc_entry *gap, spc_built_stack stack, spc_table_wr
 /* The merge's state. Set the first three members, or the table writer's table. */
 typedef struct spc_merger {
     spc_writer *writer;
-    spc_finder *finder;
+    const spc_replay *replay;
     spc_table_writer *table_writer;
     spc_map anonymous_modules;
     SPC_VEC(uint32_t) path;

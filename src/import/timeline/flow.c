@@ -97,7 +97,7 @@ spc_error *spc_flow_init(spc_flow *flow, spc_replay *replay, spc_mappings *mappi
                        .mappings = mappings,
                        .store = store,
                        .builders = (spc_stack_builder **)calloc(jobs, sizeof(spc_stack_builder *)),
-                       .merger = {.finder = replay->finder}};
+                       .merger = {.replay = replay}};
     if (!flow->builders)
         return spc_no_memory();
     SPC_TRY(spc_stack_table_init(&flow->table));

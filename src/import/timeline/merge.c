@@ -52,7 +52,7 @@ static spc_error *module_of(spc_merger *merger, spc_object *object, const spc_im
         return anonymous_module(merger, object, image, out);
     if (object && object->module == SPC_NONE) {
         spc_module_def def;
-        SPC_TRY(spc_object_describe(object, merger->finder, &def));
+        SPC_TRY(spc_object_describe(object, merger->replay->finder, &def));
         SPC_TRY(spc_write_module(merger->writer, &def, &object->module));
     }
     *out = object ? object->module : SPC_NONE;
@@ -79,11 +79,23 @@ static spc_error *write_definition(spc_merger *merger, spc_definition *def)
     }
 }
 
+static spc_error *announce(const spc_replay *replay, spc_object *object)
+{
+    object->has_frames = true;
+    if (object->owner || !replay->listener.hear)
+        return NULL;
+    spc_module_def def;
+    SPC_TRY(spc_object_describe(object, replay->finder, &def));
+    return replay->listener.hear(replay->listener.context, &def);
+}
+
 static spc_error *define_frame(spc_merger *merger, spc_table_frame *frame)
 {
     const spc_frame_key *key = &frame->key;
     spc_frame_def def = {key->offset, SPC_NONE, key->mode, key->is_return_address, key->is_marker};
     SPC_TRY(module_of(merger, key->object, key->image, &def.module));
+    if (key->object && !key->object->has_frames)
+        SPC_TRY(announce(merger->replay, key->object));
     return spc_write_new_frame(merger->writer, &def, &frame->id);
 }
 

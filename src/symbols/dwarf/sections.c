@@ -103,13 +103,6 @@ static spc_error *write_chunk(void *context, void *item, unsigned worker)
     return NULL;
 }
 
-static spc_error *collect_chunk(void *context, void *item)
-{
-    (void)context;
-    (void)item;
-    return NULL;
-}
-
 static spc_error *run_spill(struct spill *spill, const spc_section *stored, unsigned jobs)
 {
     spc_dwarf_section *section = spill->section;
@@ -117,7 +110,7 @@ static spc_error *run_spill(struct spill *spill, const spc_section *stored, unsi
     if (!(spill->chunks = malloc((CHUNKS_UNDER_WAY + 1) * sizeof *spill->chunks)))
         return spc_no_memory();
     SPC_TRY(spc_pipeline_create(SPC_MIN(jobs, 2), CHUNKS_UNDER_WAY,
-                                (spc_pipeline_steps){write_chunk, collect_chunk, section},
+                                (spc_pipeline_steps){write_chunk, NULL, section},
                                 &spill->pipeline));
     for (uint64_t offset = 0; offset < section->size; offset += CHUNK_SIZE) {
         struct chunk *chunk = &spill->chunks[offset / CHUNK_SIZE % (CHUNKS_UNDER_WAY + 1)];
