@@ -94,6 +94,7 @@ static inline spc_error *begin_sample(spc_threads *threads, const spc_record *re
     sample->bytes = record->bytes.at;
     sample->block = record->block;
     sample->size = record->header.size;
+    sample->absent_size = record->absent_size;
     sample->misc = record->header.misc;
     sample->flags = 0;
     sample->thread = thread->index;

@@ -17,6 +17,8 @@ libinternal_la_SOURCES += \
 	src/perfdata/file_header.h \
 	src/perfdata/framer.c \
 	src/perfdata/framer.h \
+	src/perfdata/hollow.c \
+	src/perfdata/hollow.h \
 	src/perfdata/identity.h \
 	src/perfdata/index.c \
 	src/perfdata/index.h \

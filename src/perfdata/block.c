@@ -59,11 +59,21 @@ spc_error *spc_block_take(spc_block_pool *pool, spc_block **out)
     return NULL;
 }
 
+spc_error *spc_block_create_hollow(spc_block **out)
+{
+    spc_block *block = calloc(1, sizeof *block);
+    if (!block)
+        return spc_no_memory();
+    block->references = 1;
+    *out = block;
+    return NULL;
+}
+
 void spc_block_release(spc_block *block)
 {
     if (!block || --block->references)
         return;
-    if (block->bytes.capacity > SPC_BLOCK_SIZE + 1) {
+    if (!block->pool || block->bytes.capacity > SPC_BLOCK_SIZE + 1) {
         destroy(block);
         return;
     }

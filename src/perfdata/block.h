@@ -21,6 +21,7 @@ typedef struct spc_queued {
     uint32_t offset; /* In its block. */
     uint16_t type, misc, size;
     uint16_t attr;
+    uint16_t absent_size; /* What a hollow sample lacks, beyond `size`: see hollow.h. */
 } spc_queued;
 
 /*
@@ -41,9 +42,9 @@ typedef struct spc_block {
 
     unsigned references; /* Only the thread that holds the block may change them. */
     unsigned queued_runs;
-    size_t queued_size; /* What the sorter counts against its budget. */
-    struct spc_block_pool *pool;
-    struct spc_block *next; /* In the pool, or in a queue. */
+    size_t queued_size;          /* What the sorter counts against its budget. */
+    struct spc_block_pool *pool; /* NULL in one with hollow samples. */
+    struct spc_block *next;      /* In the pool, or in a queue. */
 } spc_block;
 
 /* Any thread may take blocks from a pool and release them to it. */
@@ -64,6 +65,9 @@ bool spc_block_pool_has_spare(spc_block_pool *pool);
 
 /* Gives an empty block with room for SPC_BLOCK_SIZE bytes, and one reference. */
 spc_error *spc_block_take(spc_block_pool *pool, spc_block **out);
+
+/* Likewise, but it has no room yet, and is freed rather than reused. */
+spc_error *spc_block_create_hollow(spc_block **out);
 
 /* Takes a reference, on the thread that the block's records are delivered to. */
 static inline void spc_block_retain(spc_block *block)

@@ -2,6 +2,7 @@
 
 #include "base/pipeline.h"
 #include "perfdata/framer.h"
+#include "perfdata/hollow.h"
 #include "perfdata/index.h"
 
 enum {
@@ -10,7 +11,9 @@ enum {
     /* This much more is read at once, which mostly saves a second read for that record. */
     USUAL_OVERHANG = 2048,
     LIKELY_HEADERS = 4,
-    MOST_AHEAD = 512
+    MOST_AHEAD = 512,
+    /* Reading a stack copy twice takes longer than keeping it, so this much is kept whole. */
+    WHOLE_BYTES = 16 << 20
 };
 
 struct chunk {
@@ -133,6 +136,8 @@ static spc_error *take_chunk(struct chunks *chunks, bool *goes_on)
     }
     chunks->next_record = chunk->offset + chunk->end;
     *goes_on = chunk->end >= CHUNK_SIZE && chunks->next_record < chunks->end;
+    if (chunks->session->sorter.held_bytes > WHOLE_BYTES)
+        SPC_TRY(spc_block_hollow(chunks->session, chunk->offset, &chunk->block));
     SPC_TRY(spc_session_add_indexed(chunks->session, chunk->block));
     spc_block_release(chunk->block);
     chunk->block = NULL;
@@ -167,6 +172,7 @@ spc_error *spc_chunks_read(spc_session *session, spc_stream *stream, uint64_t *l
     *is_at_end = false;
     if (!spc_stream_size(stream, &chunks.file_size))
         return NULL;
+    session->file = stream;
     chunks.end = start + SPC_MIN(*left, chunks.file_size - start);
     spc_error *error = start < chunks.end ? read_chunks(&chunks) : NULL;
     session->read_on = NULL;

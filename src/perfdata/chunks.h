@@ -19,6 +19,7 @@
  * Adds records from where the stream stands, and takes their size off `*left` unless that is
  * SPC_TO_THE_END. It leaves the stream at the first that needs a framer: one that is compressed,
  * damaged, cut off or larger than a block. Of a pipe or a compressed file it reads nothing.
+ * The stream must stay open until the samples are unwound, since they may be hollow.
  */
 spc_error *spc_chunks_read(spc_session *session, spc_stream *stream, uint64_t *left,
                            bool *is_at_end);

@@ -104,8 +104,9 @@ static void read_branches(spc_cursor *body, const spc_attr *attr, spc_perf_sampl
 }
 
 /* Returns false if the place of the later fields cannot be known. */
-static bool read_user_state(spc_cursor *body, const spc_attr *attr, spc_perf_sample *sample)
+static bool read_user_state(spc_cursor *body, const spc_attr *attr, spc_record *record)
 {
+    spc_perf_sample *sample = &record->sample;
     uint64_t abi = word_if(body, attr->sample_type & SPC_SAMPLE_REGS_USER);
     /* Any other ABI adds data of a size that we cannot know, which hides the stack. */
     if (abi > SPC_REGS_ABI_64)
@@ -116,9 +117,11 @@ static bool read_user_state(spc_cursor *body, const spc_attr *attr, spc_perf_sam
     uint64_t size = word_if(body, attr->sample_type & SPC_SAMPLE_STACK_USER);
     if (size == 0)
         return true;
-    spc_cursor copy = spc_cursor_take(body, size);
+    spc_cursor copy = spc_cursor_take(body, size - record->absent_size);
     uint64_t valid = spc_cursor_u64(body);
-    sample->stack = spc_cursor_take(&copy, valid);
+    sample->stack = spc_cursor_take(&copy, record->absent_size ? 0 : valid);
+    sample->copy_size = (uint16_t)size;
+    sample->valid_size = (uint16_t)valid;
     sample->stack_is_full = valid == size;
     if (copy.overrun)
         spc_cursor_fail(body);
@@ -148,6 +151,7 @@ bool spc_sample_decode(const spc_attr *attr, spc_record *record)
     sample->counters = sample->chain = sample->raw = sample->branches = none;
     sample->registers = sample->stack = none;
     sample->register_abi = SPC_REGS_ABI_NONE;
+    sample->copy_size = sample->valid_size = 0;
     sample->stack_is_full = false;
     sample->cgroup = 0;
     sample->branch_index = UINT64_MAX;
@@ -166,7 +170,7 @@ bool spc_sample_decode(const spc_attr *attr, spc_record *record)
     if (fields & SPC_SAMPLE_BRANCH_STACK)
         read_branches(&body, attr, sample);
     if ((fields & (SPC_SAMPLE_REGS_USER | SPC_SAMPLE_STACK_USER)) &&
-        !read_user_state(&body, attr, sample))
+        !read_user_state(&body, attr, record))
         return !body.overrun;
     if (fields & SPC_SAMPLE_CGROUP)
         sample->cgroup = read_cgroup(&body, attr);
@@ -280,6 +284,7 @@ static void read_side_band(spc_cursor *body, spc_record *record)
 bool spc_record_decode(const spc_attrs *attrs, uint32_t attr, spc_cursor bytes, spc_record *record)
 {
     record->bytes = bytes;
+    record->absent_size = 0;
     record->attr = attr;
     record->header = spc_record_header_decode(&bytes);
     const spc_attr *event = &attrs->list.items[attr];

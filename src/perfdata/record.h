@@ -57,7 +57,8 @@ typedef struct spc_perf_sample {
     uint64_t branch_index; /* Where the newest branch stood in the LBR ring, or UINT64_MAX. */
     uint64_t register_abi;
     spc_cursor registers;
-    spc_cursor stack; /* The valid part of the copy. */
+    spc_cursor stack; /* The valid part of the copy. A hollow sample's is empty until fetched. */
+    uint16_t copy_size, valid_size;
     bool stack_is_full;
     uint64_t cgroup; /* The id that a CGROUP record gives a path. */
 } spc_perf_sample;
@@ -102,11 +103,12 @@ typedef struct spc_perf_cgroup {
 typedef struct spc_record {
     spc_record_header header;
     uint32_t attr;
-    int32_t pid, tid; /* Of the sample or the trailer; -1 when not recorded. */
-    uint32_t cpu;     /* Or SPC_NONE. */
-    uint64_t time;    /* As recorded: see spc_time_is_real(). */
-    spc_cursor bytes; /* The whole record. */
-    spc_block *block; /* Holds the bytes. Retain it to keep them. */
+    int32_t pid, tid;     /* Of the sample or the trailer; -1 when not recorded. */
+    uint32_t cpu;         /* Or SPC_NONE. */
+    uint64_t time;        /* As recorded: see spc_time_is_real(). */
+    spc_cursor bytes;     /* The whole record. */
+    uint16_t absent_size; /* As in spc_queued. */
+    spc_block *block;     /* Holds the bytes. Retain it to keep them. */
     union {
         spc_perf_sample sample;
         spc_perf_mmap mmap; /* MMAP and MMAP2 */
@@ -139,8 +141,8 @@ bool spc_record_identify(const spc_attrs *attrs, spc_cursor bytes, spc_record *r
 bool spc_record_decode(const spc_attrs *attrs, uint32_t attr, spc_cursor bytes, spc_record *record);
 
 /*
- * Fills in `record->sample` from `record->bytes`, and changes nothing else. Any thread may call
- * it, with a copy of the record's attr. Returns false if the sample is malformed.
+ * Fills in `record->sample` from `bytes` and `absent_size`, and changes nothing else. Any thread
+ * may call it, with a copy of the record's attr. Returns false if the sample is malformed.
  */
 bool spc_sample_decode(const spc_attr *attr, spc_record *record);
 

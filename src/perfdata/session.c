@@ -74,6 +74,7 @@ static inline spc_error *deliver_one(spc_session *session, spc_block *block,
     record.time = queued->time;
     record.bytes =
         spc_cursor_make(block->bytes.data + queued->offset, queued->size, session->big_endian);
+    record.absent_size = queued->absent_size;
     record.block = block;
     return SPC_UNLIKELY(needs_decoding(queued->type))
                ? deliver_decoded(session, &record)

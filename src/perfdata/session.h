@@ -5,6 +5,7 @@
 #ifndef SPC_PERFDATA_SESSION_H
 #define SPC_PERFDATA_SESSION_H
 
+#include "core/stream.h"
 #include "perfdata/features.h"
 #include "perfdata/sorter.h"
 
@@ -42,6 +43,7 @@ typedef struct spc_session {
     spc_simpleperf *simpleperf; /* NULL unless that made the recording. */
     spc_warnings warnings;
     spc_block_pool pool;
+    const spc_stream *file; /* Holds the stacks of hollow samples; or NULL. */
 
     spc_sorter sorter;
     bool has_rounds;

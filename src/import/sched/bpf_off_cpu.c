@@ -43,6 +43,7 @@ spc_error *spc_bpf_off_cpu_on_sample(spc_threads *threads, const spc_events *eve
         .bytes = record->bytes.at,
         .block = record->block,
         .size = record->header.size,
+        .absent_size = record->absent_size,
         .misc = record->header.misc,
         .thread = thread->index,
         .user_chain = &wait.chain,

@@ -57,8 +57,9 @@ typedef struct spc_stack_builder {
     uint8_t flags;
     /* Where its frames from a stack copy or from branch records begin, or SIZE_MAX. */
     size_t first_unwound;
-    uint32_t frames[SPC_MAX_FRAMES + 1];   /* Leaf first, with room for a marker at the root. */
-    spc_frame_trace trace[SPC_MAX_FRAMES]; /* For those frames, at the same indexes. */
+    uint32_t frames[SPC_MAX_FRAMES + 1];     /* Leaf first, with room for a marker at the root. */
+    spc_frame_trace trace[SPC_MAX_FRAMES];   /* For those frames, at the same indexes. */
+    uint8_t stack_copy[SPC_PERF_MAX_RECORD]; /* That of a hollow sample. */
 } spc_stack_builder;
 
 spc_error *spc_stack_builder_create(spc_stack_table *table, spc_finder *finder,

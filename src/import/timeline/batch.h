@@ -26,7 +26,7 @@ typedef struct spc_sample_job {
     const spc_cursor *user_chain;
     uint32_t thread;
     uint16_t entry, snapshot;
-    uint16_t size, misc;
+    uint16_t size, absent_size, misc;
     uint8_t flags;
 } spc_sample_job;
 
@@ -103,7 +103,8 @@ typedef struct spc_batch {
     spc_entry entries[SPC_BATCH_ENTRIES];
 } spc_batch;
 
-spc_error *spc_slice_unwind(spc_slice *slice, spc_stack_builder *builder, bool will_stitch);
+spc_error *spc_slice_unwind(spc_slice *slice, spc_stack_builder *builder,
+                            const spc_session *session);
 
 spc_error *spc_batch_link(spc_batch *batch, spc_table_writer *writer, bool stitch);
 

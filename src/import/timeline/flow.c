@@ -25,7 +25,7 @@ static spc_error *work(void *context, void *item, unsigned worker)
         return spc_batch_encode(item, &flow->table);
     spc_stack_builder *builder;
     SPC_TRY(get_builder(flow, worker, &builder));
-    return step == SPC_STEP_UNWIND ? spc_slice_unwind(item, builder, stitch)
+    return step == SPC_STEP_UNWIND ? spc_slice_unwind(item, builder, &flow->replay->session)
                                    : spc_batch_link(item, &builder->sites.writer, stitch);
 }
 

@@ -3,6 +3,7 @@
 
 #include "import/stitch/stitch.h"
 #include "import/tracepoints.h"
+#include "perfdata/hollow.h"
 #include "spool/encode.h"
 
 enum {
@@ -59,19 +60,22 @@ spc_error *spc_gap_set_stack(spc_entry *gap, spc_built_stack stack, spc_table_wr
 }
 
 static spc_error *unwind_sample(spc_slice *slice, const spc_sample_job *job,
-                                spc_stack_builder *builder, bool will_stitch)
+                                spc_stack_builder *builder, const spc_session *session)
 {
     const spc_source *source = job->source;
     spc_entry *entry = &slice->batch->entries[job->entry];
     spc_record record;
     record.header = (spc_record_header){SPC_PERF_SAMPLE, job->misc, job->size};
     record.bytes = spc_cursor_make(job->bytes, job->size, source->big_endian);
+    record.absent_size = job->absent_size;
     if (SPC_UNLIKELY(!spc_sample_decode(&source->attr, &record))) {
         slice->malformed_samples++;
         entry->kind = SPC_ENTRY_DROPPED;
         set_stack(entry, (spc_built_stack){SPC_EMPTY_STACK, SPC_UNWIND_UNVERIFIED});
         return NULL;
     }
+    if (job->absent_size)
+        SPC_TRY(spc_sample_fetch_stack(session, &record.sample, builder->stack_copy));
     if (source->role != SPC_ROLE_BPF_OFF_CPU)
         entry->weight = record.sample.period;
     if (source->tracepoint) {
@@ -90,14 +94,15 @@ static spc_error *unwind_sample(spc_slice *slice, const spc_sample_job *job,
     spc_built_stack stack;
     SPC_TRY(spc_stack_build(builder, &request, &stack));
     if (source->stack_method >= SPC_STACKS_DWARF)
-        SPC_TRY(spc_walks_add(&slice->walks, builder, job->entry, will_stitch));
+        SPC_TRY(spc_walks_add(&slice->walks, builder, job->entry, session->options->stitch));
     if (entry->kind == SPC_ENTRY_GAP)
         return spc_gap_set_stack(entry, stack, &builder->sites.writer);
     set_stack(entry, stack);
     return NULL;
 }
 
-spc_error *spc_slice_unwind(spc_slice *slice, spc_stack_builder *builder, bool will_stitch)
+spc_error *spc_slice_unwind(spc_slice *slice, spc_stack_builder *builder,
+                            const spc_session *session)
 {
     /* In a live recording, a process may have begun a perf map since the last slice. */
     builder->sites.heir = NULL;
@@ -115,7 +120,7 @@ spc_error *spc_slice_unwind(spc_slice *slice, spc_stack_builder *builder, bool w
                 prefetch_leaf_bucket(slice, &jobs[i + BUCKET_LEAD], writer->table);
             spc_table_prefetch_frame(writer->table, buckets[(i + FRAME_LEAD) % BUCKET_LEAD]);
         }
-        SPC_TRY(unwind_sample(slice, &jobs[i], builder, will_stitch));
+        SPC_TRY(unwind_sample(slice, &jobs[i], builder, session));
     }
     SPC_TRY(spc_table_flush(writer));
     SPC_TRY(spc_buffer_check(&slice->fields));

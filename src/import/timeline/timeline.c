@@ -8,6 +8,8 @@ enum {
     SLICE_SAMPLES = 2048,
     SLICE_BYTES = 1024 * 1024,
     SLICE_BLOCKS = 16,
+    /* What a hollow sample lacks takes no memory, but it does take time. */
+    ABSENT_BYTES_DIVISOR = 4,
     BATCH_DEFINITIONS = 8192,
     /* Bounds what a batch keeps of its records: tracepoints' fields, and what stitching needs. */
     BATCH_BYTES = 128 * 1024 * 1024,
@@ -204,6 +206,7 @@ static inline spc_error *add_job(spc_timeline *timeline, const spc_raw_sample *s
                           .thread = sample->thread,
                           .entry = (uint16_t)timeline->batch->count,
                           .size = sample->size,
+                          .absent_size = sample->absent_size,
                           .misc = sample->misc,
                           .flags = sample->flags};
     SPC_TRY(find_snapshot(timeline, sample->image, &job.snapshot));
@@ -211,7 +214,7 @@ static inline spc_error *add_job(spc_timeline *timeline, const spc_raw_sample *s
         SPC_TRY(hold_block(slice, sample->block));
     if (SPC_UNLIKELY(!sample->block || sample->user_chain))
         SPC_TRY(copy_parts(slice, sample, &job));
-    slice->record_bytes += sample->size;
+    slice->record_bytes += sample->size + sample->absent_size / ABSENT_BYTES_DIVISOR;
     return SPC_VEC_PUSH(&slice->jobs, job);
 }
 
@@ -246,8 +249,8 @@ spc_error *spc_timeline_add_sample(spc_timeline *timeline, const spc_raw_sample 
     spc_batch *batch = timeline->batch;
     const uint32_t entry = (uint32_t)batch->count++;
     batch->entries[entry] = sample->entry;
-    batch->record_bytes +=
-        (size_t)sample->size * (sample->source->tracepoint ? TRACEPOINT_BYTES_FACTOR : 1);
+    batch->record_bytes += ((size_t)sample->size + sample->absent_size) *
+                           (sample->source->tracepoint ? TRACEPOINT_BYTES_FACTOR : 1);
     if (SPC_UNLIKELY(sample->shares))
         SPC_TRY(add_shares(batch, entry, sample));
     if (sample->keeper)

@@ -70,7 +70,7 @@ typedef struct spc_raw_sample {
     spc_entry entry; /* Without its stack and fields; and, but for --off-cpu, its weight. */
     const uint8_t *bytes;
     spc_block *block; /* Holds the bytes. If it is NULL, they are copied. */
-    uint16_t size, misc;
+    uint16_t size, absent_size, misc;
     uint8_t flags; /* As in spc_stack_request, like the next two. */
     uint32_t thread;
     const spc_cursor *user_chain; /* It is copied. */
