@@ -44,13 +44,17 @@ def count(samples: list[tuple[int, str, set[str]]]) -> tuple[collections.Counter
     main, stage = samples[0][1], OTHER
     total: collections.Counter[str] = collections.Counter()
     serial: collections.Counter[str] = collections.Counter()
+    in_task: dict[str, bool] = collections.defaultdict(bool)
     for time, thread, functions in samples:
+        # Hand-written assembly cannot be unwound, and is taken to be where its thread last was.
+        if "[truncated]" not in functions or functions & TASK_LOOPS:
+            in_task[thread] = bool(functions & TASK_LOOPS)
         # A worker's samples belong to the stage that the main thread is in.
         found = next((name for name, marks in STAGES.items() if marks & functions), None)
         if found or (thread == main and "[truncated]" not in functions):
             stage = found or OTHER
         total[stage] += 1
-        serial[stage] += not (functions & TASK_LOOPS and has_company(time, thread))
+        serial[stage] += not (in_task[thread] and has_company(time, thread))
     return total, serial
 
 

@@ -1,4 +1,4 @@
-/* The census's pass over the timeline: one event's samples, and the cause of each cut. */
+/* The cause of each cut, and a pass over the timeline for what the view's totals do not hold. */
 #include "analysis/census.h"
 
 #include "spool/paths.h"
@@ -43,25 +43,26 @@ static bool starts_a_thread(const spc_view *view, uint32_t frame)
            strcmp(name, "start") == 0 || strstr(name, "clone");
 }
 
-static uint32_t cause_of_full_chain(const spc_model *model, const spc_entry *entry)
+static uint32_t cause_of_full_chain(const spc_model *model, spc_cut_sample sample)
 {
-    if (entry->kind == SPC_ENTRY_GAP && *model->sources.items[entry->source].perf_name)
+    const spc_source_def *source = &model->sources.items[sample.source];
+    if (sample.kind == SPC_ENTRY_GAP && *source->perf_name)
         return SPC_CUT_OFF_CPU_BUFFER_FULL;
-    return model->events.items[entry->event].stack_method == SPC_STACKS_LBR ? SPC_CUT_LBR_FULL
-                                                                            : SPC_UNWIND_TOO_DEEP;
+    return model->events.items[source->event].stack_method == SPC_STACKS_LBR ? SPC_CUT_LBR_FULL
+                                                                             : SPC_UNWIND_TOO_DEEP;
 }
 
-static struct cut describe_cut(const struct pass *pass, const spc_entry *entry)
+static struct cut describe_cut(const struct pass *pass, spc_cut_sample sample)
 {
     const spc_view *view = pass->view;
-    const uint32_t end = pass->outermost[entry->stack];
-    struct cut cut = {SPC_NONE, entry->unwind};
+    const uint32_t end = pass->outermost[sample.stack];
+    struct cut cut = {SPC_NONE, sample.unwind};
     if (end != SPC_NONE)
         cut.module = view->model->frames.items[view->nodes[end].frame].module;
-    if (cut.cause == SPC_UNWIND_STACK_COPY_TOO_SMALL && (entry->flags & SPC_ENTRY_COPY_HAD_ROOM))
+    if (cut.cause == SPC_UNWIND_STACK_COPY_TOO_SMALL && (sample.flags & SPC_ENTRY_COPY_HAD_ROOM))
         cut.cause = SPC_CUT_COPY_HAD_ROOM;
     else if (cut.cause == SPC_UNWIND_TOO_DEEP)
-        cut.cause = cause_of_full_chain(view->model, entry);
+        cut.cause = cause_of_full_chain(view->model, sample);
     else if (cut.cause == SPC_UNWIND_BROKEN_CHAIN && end != SPC_NONE &&
              starts_a_thread(view, view->nodes[end].frame))
         cut.cause = SPC_CUT_AT_THREAD_START;
@@ -95,8 +96,15 @@ static spc_error *read_chunk(void *context, void *state, spc_scan *scan, size_t 
         if (pass->node_samples)
             SPC_TRY(SPC_VEC_PUSH(&chunk->stacks, entry->stack));
         if (entry->unwind > SPC_UNWIND_UNVERIFIED)
-            SPC_TRY(SPC_VEC_PUSH(&chunk->cuts, describe_cut(pass, entry)));
+            SPC_TRY(SPC_VEC_PUSH(&chunk->cuts, describe_cut(pass, spc_cut_sample_of(entry))));
     }
+}
+
+static void count_cut(spc_census *census, struct cut cut)
+{
+    census->cuts[cut.cause]++;
+    if (cut.module != SPC_NONE)
+        census->modules[cut.module].cuts[cut.cause]++;
 }
 
 static spc_error *add_chunk(void *context, void *state)
@@ -107,11 +115,8 @@ static spc_error *add_chunk(void *context, void *state)
         pass->census->unwind_counts[i] += chunk->unwind_counts[i];
     SPC_VEC_EACH (stack, &chunk->stacks)
         pass->node_samples[*stack]++;
-    SPC_VEC_EACH (cut, &chunk->cuts) {
-        pass->census->cuts[cut->cause]++;
-        if (cut->module != SPC_NONE)
-            pass->census->modules[cut->module].cuts[cut->cause]++;
-    }
+    SPC_VEC_EACH (cut, &chunk->cuts)
+        count_cut(pass->census, *cut);
     return NULL;
 }
 
@@ -124,26 +129,41 @@ static void free_chunk(void *state)
 
 static spc_error *read_timeline(struct pass *pass)
 {
+    return spc_view_walk_chunks(pass->view,
+                                &(spc_chunk_walk){"selecting", pass, sizeof(struct chunk),
+                                                  free_chunk, read_chunk, add_chunk});
+}
+
+static spc_error *read_kept_cuts(struct pass *pass)
+{
+    SPC_VEC_EACH (sample, &pass->view->cuts)
+        count_cut(pass->census, describe_cut(pass, *sample));
+    return NULL;
+}
+
+static spc_error *run_pass(struct pass *pass, spc_error *(*read)(struct pass *pass))
+{
     pass->outermost = reallocarray(NULL, pass->view->node_count + 1, sizeof *pass->outermost);
     if (!pass->outermost)
         return spc_no_memory();
     find_outermost(pass->view, pass->outermost);
-    spc_error *error =
-        spc_view_walk_chunks(pass->view, &(spc_chunk_walk){"selecting", pass, sizeof(struct chunk),
-                                                           free_chunk, read_chunk, add_chunk});
+    spc_error *error = read(pass);
     free(pass->outermost);
     return error;
 }
 
 /* Every recording has a few, and no warning is given of under a thousandth. */
-static bool has_cuts_worth_a_pass(const spc_view *view)
+static spc_error *count_all_cuts(struct pass *pass)
 {
+    const spc_view *view = pass->view;
     uint64_t all = 0;
     for (size_t i = 0; i < SPC_UNWIND_COUNT; i++)
         all += view->unwind_counts[i];
     uint64_t cut =
         all - view->unwind_counts[SPC_UNWIND_COMPLETE] - view->unwind_counts[SPC_UNWIND_UNVERIFIED];
-    return cut > all / 1000;
+    if (cut <= all / 1000)
+        return NULL;
+    return run_pass(pass, cut == view->cuts.count ? read_kept_cuts : read_timeline);
 }
 
 spc_error *spc_census_take(const spc_view *view, uint32_t event, spc_arena *arena, spc_census *out)
@@ -154,13 +174,12 @@ spc_error *spc_census_take(const spc_view *view, uint32_t event, spc_arena *aren
         return spc_no_memory();
     struct pass pass = {view, out};
     if (event == SPC_NONE) {
-        if (has_cuts_worth_a_pass(view))
-            SPC_TRY(read_timeline(&pass));
+        SPC_TRY(count_all_cuts(&pass));
         memcpy(out->unwind_counts, view->unwind_counts, sizeof out->unwind_counts);
         return spc_census_count_stacks(view, view->node_samples, out);
     }
     pass.node_samples = calloc(view->node_count + 1, sizeof *pass.node_samples);
-    spc_error *error = pass.node_samples ? read_timeline(&pass) : spc_no_memory();
+    spc_error *error = pass.node_samples ? run_pass(&pass, read_timeline) : spc_no_memory();
     if (!error)
         error = spc_census_count_stacks(view, pass.node_samples, out);
     free(pass.node_samples);

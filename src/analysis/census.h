@@ -39,8 +39,8 @@ typedef struct spc_census {
 } spc_census;
 
 /*
- * The result lives in `arena`. A single event, or any cut stack, costs a pass over the timeline on
- * all the jobs.
+ * The result lives in `arena`. A single event, or a great many cut stacks, cost a pass over the
+ * timeline on all the jobs.
  */
 spc_error *spc_census_take(const spc_view *view, uint32_t event, spc_arena *arena, spc_census *out);
 

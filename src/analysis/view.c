@@ -152,10 +152,11 @@ spc_error *spc_view_create_unshaped(const spc_reader *reader, const spc_options 
     return create(reader, options, true, out);
 }
 
-void spc_view_free_node_samples(spc_view *view)
+void spc_view_free_census_data(spc_view *view)
 {
     free(view->node_samples);
     view->node_samples = NULL;
+    SPC_VEC_FREE(&view->cuts);
 }
 
 void spc_view_destroy(spc_view *view)
@@ -166,7 +167,8 @@ void spc_view_destroy(spc_view *view)
     free(view->events);
     free(view->threads);
     free(view->frames);
-    free(view->node_samples);
+    spc_view_free_census_data(view);
+    free(view->leaf_bits);
     free(view->node_is_used);
     free(view->own_nodes);
     free(view->shown_stacks);

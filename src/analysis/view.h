@@ -59,6 +59,19 @@ typedef struct spc_view_thread {
     uint64_t on_cpu_time, off_cpu_time, unknown_time;
 } spc_view_thread;
 
+/* What the census needs of an entry whose stack was cut. */
+typedef struct spc_cut_sample {
+    uint32_t stack, source;
+    uint8_t kind, unwind, flags;
+} spc_cut_sample;
+
+typedef SPC_VEC(spc_cut_sample) spc_cut_samples;
+
+static inline spc_cut_sample spc_cut_sample_of(const spc_entry *entry)
+{
+    return (spc_cut_sample){entry->stack, entry->source, entry->kind, entry->unwind, entry->flags};
+}
+
 typedef struct spc_view {
     const spc_reader *reader;
     const spc_model *model; /* The reader's, or `own_model`. */
@@ -87,8 +100,12 @@ typedef struct spc_view {
     /* The stacks that entries refer to: the model's, or `own_nodes`. */
     const spc_node *nodes;
     size_t node_count, used_node_count;
-    uint64_t *node_samples; /* For each, the samples whose stack it is. Writers find it NULL. */
-    bool *node_is_used;     /* For each, whether it is part of a selected stack. */
+    uint32_t *leaf_bits; /* A bit for each, from the lowest: it is a selected entry's stack. */
+    bool *node_is_used;  /* For each, whether it is part of such a stack. */
+
+    /* These two are for the census. Writers find them empty. */
+    uint64_t *node_samples; /* For each node, the samples whose stack it is. */
+    spc_cut_samples cuts;   /* The first ones, up to a bound. */
 
     /* These are NULL unless stacks were changed or left out. */
     spc_node *own_nodes;
@@ -108,8 +125,8 @@ spc_error *spc_view_create(const spc_reader *reader, const spc_options *options,
 spc_error *spc_view_create_unshaped(const spc_reader *reader, const spc_options *options,
                                     spc_view **out);
 
-/* Gives back the memory of `node_samples`, which only the census needs. */
-void spc_view_free_node_samples(spc_view *view);
+/* Gives back the memory that only the census needs. */
+void spc_view_free_census_data(spc_view *view);
 
 /* Accepts NULL. */
 void spc_view_destroy(spc_view *view);

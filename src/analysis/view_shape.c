@@ -303,7 +303,7 @@ spc_error *spc_view_shape(spc_view *view, bool only_selects, spc_new_stacks *sta
 {
     if (!spc_options_have_shaping(view->options) && !has_split_functions(view))
         return NULL;
-    spc_view_free_node_samples(view);
+    spc_view_free_census_data(view);
     struct shaper shaper = {.view = view,
                             .stacks = stacks,
                             .only_selects = only_selects,

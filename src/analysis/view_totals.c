@@ -6,6 +6,10 @@
 
 #define SECOND UINT64_C(1000000000)
 
+enum {
+    MOST_KEPT_CUTS = 256 * 1024
+};
+
 struct range {
     uint64_t start, end;
 };
@@ -38,6 +42,7 @@ struct chunk_sums {
     SPC_VEC(spc_view_event) events;
     SPC_VEC(struct thread_sums) threads;
     stack_list sample_stacks, other_stacks;
+    spc_cut_samples cuts;
 };
 
 struct counter {
@@ -106,6 +111,8 @@ static inline spc_error *sum_stack(const spc_view *view, struct chunk_sums *chun
     chunk->whole.unwind_counts[entry->unwind]++;
     chunk->whole.copies_that_had_room += !!(entry->flags & SPC_ENTRY_COPY_HAD_ROOM);
     chunk->whole.stitched_stacks += !!(entry->flags & SPC_ENTRY_STITCHED);
+    if (entry->unwind > SPC_UNWIND_UNVERIFIED)
+        SPC_TRY(SPC_VEC_PUSH(&chunk->cuts, spc_cut_sample_of(entry)));
     return SPC_VEC_PUSH(&chunk->sample_stacks, entry->stack);
 }
 
@@ -146,7 +153,7 @@ static spc_error *sum_chunk(void *context, void *state, spc_scan *scan, size_t i
     memset(&chunk->whole, 0, sizeof chunk->whole);
     chunk->whole.time = chunk->whole.all.samples = NO_RANGE;
     chunk->events.count = chunk->threads.count = 0;
-    chunk->sample_stacks.count = chunk->other_stacks.count = 0;
+    chunk->sample_stacks.count = chunk->other_stacks.count = chunk->cuts.count = 0;
     SPC_TRY(SPC_VEC_RESIZE(&chunk->events, view->model->events.count));
     uint32_t **places = &counter->places[worker];
     if (!*places && !(*places = calloc(view->model->threads.count + 1, sizeof **places)))
@@ -178,16 +185,19 @@ static void add_thread(const struct counter *counter, const struct thread_sums *
                part->sums.main_weight);
 }
 
-static void add_stacks(const spc_view *view, const struct chunk_sums *chunk)
+static spc_error *add_stacks(spc_view *view, const struct chunk_sums *chunk)
 {
     uint64_t *samples = view->node_samples;
-    bool *is_used = view->node_is_used;
+    uint32_t *leaf_bits = view->leaf_bits;
     SPC_VEC_EACH (stack, &chunk->sample_stacks) {
         samples[*stack]++;
-        is_used[*stack] = true;
+        leaf_bits[*stack / 32] |= UINT32_C(1) << *stack % 32;
     }
     SPC_VEC_EACH (stack, &chunk->other_stacks)
-        is_used[*stack] = true;
+        leaf_bits[*stack / 32] |= UINT32_C(1) << *stack % 32;
+    for (size_t i = 0; i < chunk->cuts.count && view->cuts.count < MOST_KEPT_CUTS; i++)
+        SPC_TRY(SPC_VEC_PUSH(&view->cuts, chunk->cuts.items[i]));
+    return NULL;
 }
 
 static spc_error *add_chunk(void *context, void *state)
@@ -214,8 +224,7 @@ static spc_error *add_chunk(void *context, void *state)
     }
     SPC_VEC_EACH (thread, &chunk->threads)
         add_thread(counter, thread);
-    add_stacks(view, chunk);
-    return NULL;
+    return add_stacks(view, chunk);
 }
 
 static void free_chunk(void *state)
@@ -225,6 +234,7 @@ static void free_chunk(void *state)
     SPC_VEC_FREE(&chunk->threads);
     SPC_VEC_FREE(&chunk->sample_stacks);
     SPC_VEC_FREE(&chunk->other_stacks);
+    SPC_VEC_FREE(&chunk->cuts);
 }
 
 static spc_error *clear_totals(struct counter *counter)
@@ -241,11 +251,13 @@ static spc_error *clear_totals(struct counter *counter)
         view->threads[i] = (spc_view_thread){.start_time = UINT64_MAX};
         counter->best_events[i] = SPC_NONE;
     }
-    free(view->node_samples);
+    spc_view_free_census_data(view);
+    free(view->leaf_bits);
     free(view->node_is_used);
     view->node_samples = calloc(view->node_count + 1, sizeof *view->node_samples);
     view->node_is_used = calloc(view->node_count + 1, sizeof *view->node_is_used);
-    return view->node_samples && view->node_is_used ? NULL : spc_no_memory();
+    view->leaf_bits = calloc(view->node_count / 32 + 1, sizeof *view->leaf_bits);
+    return view->node_samples && view->leaf_bits && view->node_is_used ? NULL : spc_no_memory();
 }
 
 static bool is_off_cpu(const spc_view *view, uint32_t event)
@@ -328,6 +340,7 @@ static void mark_callers_used(spc_view *view)
     bool *is_used = view->node_is_used;
     size_t count = 0;
     for (size_t i = view->node_count; i--;) {
+        is_used[i] |= view->leaf_bits[i / 32] >> i % 32 & 1;
         count += is_used[i];
         if (is_used[i] && nodes[i].parent != SPC_NONE)
             is_used[nodes[i].parent] = true;

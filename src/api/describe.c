@@ -235,7 +235,7 @@ static spc_error *judge_whole_stacks(spc_spool *spool)
     if (!options->root.count && !options->hide.count && !options->collapse_recursion)
         return judge(spool, spool->view);
     spc_view *whole;
-    spc_view_free_node_samples(spool->view);
+    spc_view_free_census_data(spool->view);
     SPC_TRY(spc_view_create_unshaped(spool->view->reader, options, &whole));
     spc_error *error = judge(spool, whole);
     spc_view_destroy(whole);
@@ -250,7 +250,7 @@ spc_error *spc_describe(spc_spool *spool)
     SPC_TRY(describe_locations(spool));
     SPC_TRY(describe_runs(spool));
     SPC_TRY(judge_whole_stacks(spool));
-    spc_view_free_node_samples(spool->view);
+    spc_view_free_census_data(spool->view);
     spool->view->warnings = &spool->warnings;
     return NULL;
 }

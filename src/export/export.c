@@ -132,7 +132,7 @@ static spc_error *run_writer(const spc_view *view, const struct format *format, 
     options.names = SPC_NAMES_SHORT;
     spc_view *short_view;
     SPC_TRY(spc_view_create(view->reader, &options, &short_view));
-    spc_view_free_node_samples(short_view);
+    spc_view_free_census_data(short_view);
     short_view->warnings = view->warnings;
     spc_error *error = format->write(short_view, sink);
     spc_view_destroy(short_view);

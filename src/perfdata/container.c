@@ -100,6 +100,7 @@ spc_error *spc_container_read(spc_session *session, spc_stream *stream, const ch
     /* Its rounds say nothing of the records in the other files. */
     bool ignored_rounds = session->ignores_rounds;
     session->ignores_rounds |= data.is_directory_header;
+    spc_session_expect_rounds(session);
     SPC_TRY(read_section(session, stream, &data));
     if (!data.is_directory_header)
         return NULL;

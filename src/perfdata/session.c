@@ -274,6 +274,16 @@ spc_error *spc_session_release(spc_session *session, uint64_t limit)
     return spc_sorter_release(&session->sorter, limit);
 }
 
+void spc_session_expect_rounds(spc_session *session)
+{
+    const spc_features *features = &session->features;
+    const uint64_t round =
+        SPC_MIN(features->buffer_size, BUDGET_WITH_ROUNDS) * features->recording.cpu_count;
+    if (!session->ignores_rounds && !features->lists_tasks_last)
+        session->sorter.budget =
+            (size_t)SPC_MIN(SPC_MAX(round, BUDGET_WITHOUT_ROUNDS), BUDGET_WITH_ROUNDS);
+}
+
 spc_error *spc_session_end_round(spc_session *session)
 {
     uint64_t limit = session->round_limit;

@@ -81,6 +81,9 @@ spc_error *spc_session_add_records(spc_session *session, spc_block *block, spc_c
 /* Adds the records that spc_index_records() has listed. */
 spc_error *spc_session_add_indexed(spc_session *session, spc_block *block);
 
+/* Lets the first round wait in memory, if the header tells how large perf's buffers were. */
+void spc_session_expect_rounds(spc_session *session);
+
 /* All buffers have been read once more, so nothing older than the round before can come. */
 spc_error *spc_session_end_round(spc_session *session);
 

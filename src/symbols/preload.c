@@ -2,11 +2,13 @@
 
 #include "base/pipeline.h"
 #include "symbols/dwarf/debug_info.h"
-#include "symbols/dwarf/unit.h"
+#include "symbols/dwarf/sections.h"
 
 enum {
     MOST_MODULES = 1024,
-    MOST_THREADS = 4
+    MOST_THREADS = 4,
+    /* A smaller section is soon unpacked, and would stay in memory beside the import's tables. */
+    LARGE_PACKED_SIZE = 4 << 20
 };
 
 struct spc_preloader {
@@ -26,14 +28,12 @@ static spc_error *preload_debug_file(spc_preloader *preloader, spc_located *loca
 {
     spc_binary *file;
     SPC_TRY(spc_debug_info_file(preloader->finder, located, &file));
-    for (spc_dwarf_section_id id = 0; id < SPC_DEBUG_SECTION_COUNT; id++) {
-        const spc_dwarf_section *section;
-        if (!file || atomic_load(&preloader->must_stop))
-            return NULL;
-        SPC_TRY(spc_dwarf_section_load(file, id, preloader->options.jobs, &section));
-    }
-    const spc_unit_index *units;
-    return spc_unit_index_of(file, &units);
+    const spc_dwarf_section *section;
+    for (spc_dwarf_section_id id = 0; file && id < SPC_DEBUG_SECTION_COUNT; id++)
+        if (spc_dwarf_section_packed_size(file, id) >= LARGE_PACKED_SIZE &&
+            !atomic_load(&preloader->must_stop))
+            SPC_TRY(spc_dwarf_section_load(file, id, preloader->options.jobs, &section));
+    return NULL;
 }
 
 /* Names a module as if it had no frames. */

@@ -1,7 +1,7 @@
 /*
- * Reads what naming will need while the import is still running: kallsyms, symbol tables and packed
- * debug sections, each of which only one thread can read. It does nothing but fill the cache,
- * through a finder of its own, so no result depends on how far it gets.
+ * Reads what naming will need while the import is still running: kallsyms, symbol tables and large
+ * packed debug sections, each of which only one thread can read. It does nothing but fill the
+ * cache, through a finder of its own, so no result depends on how far it gets.
  */
 #ifndef SPC_SYMBOLS_PRELOAD_H
 #define SPC_SYMBOLS_PRELOAD_H

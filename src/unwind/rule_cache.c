@@ -14,7 +14,7 @@ enum {
     /* The dynamic loader's entry code, which has no CFI, is shorter than this. */
     ENTRY_CODE_SIZE = 96,
     LONGEST_PROLOGUE = 256,
-    CODE_PER_BUCKET = 64,
+    CODE_PER_BUCKET = 256,
     FEWEST_BUCKETS = 64,
     MOST_BUCKETS = 1 << 19
 };
@@ -200,7 +200,10 @@ static spc_error *ask(struct question *question, source *const *sources, const s
     const size_t hash = (size_t)spc_hash_u64(question->address);
     const bool is_as_debug_file = sources == sources_in_debug_file;
     _Atomic(struct answer *) *bucket = &cache->buckets[hash & (cache->bucket_count - 1)];
-    struct answer *first = atomic_load(bucket), *answer = first;
+    /* A plain load would map a fresh page read-only, and the insertion would fault again. */
+    struct answer *first = NULL;
+    atomic_compare_exchange_strong(bucket, &first, NULL);
+    struct answer *answer = first;
     while (answer &&
            (answer->address != question->address || answer->is_as_debug_file != is_as_debug_file))
         answer = answer->next;

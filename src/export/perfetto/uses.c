@@ -1,6 +1,7 @@
 /*
  * Which stacks and threads each event's sequence must define. Defining more does no harm, so a pass
- * over the timeline is made only where the view's own tables would give far too many.
+ * over the timeline is made only where the view's own tables would give far too many. For a single
+ * event, they give just the right ones.
  */
 #include "export/perfetto/perfetto.h"
 
@@ -61,6 +62,17 @@ static void mark_from_tables(const spc_perfetto *trace, uint32_t event)
             spc_mark(trace, event, SPC_INTERNED_THREAD, i);
 }
 
+static void mark_only_event(const spc_perfetto *trace, uint32_t event)
+{
+    const spc_view *view = trace->view;
+    atomic_uint *words = trace->marks[event] + trace->first_words[SPC_INTERNED_STACK];
+    for (size_t i = 0; i <= view->node_count / 32; i++)
+        atomic_store_explicit(&words[i], view->leaf_bits[i], memory_order_relaxed);
+    for (uint32_t i = 0; i < view->model->threads.count; i++)
+        if (view->threads[i].has_stacks)
+            spc_mark(trace, event, SPC_INTERNED_THREAD, i);
+}
+
 spc_error *spc_perfetto_mark_uses(spc_perfetto *trace)
 {
     const spc_view *view = trace->view;
@@ -73,15 +85,15 @@ spc_error *spc_perfetto_mark_uses(spc_perfetto *trace)
     trace->defined_cpus = (uint32_t)SPC_MIN(
         SPC_MIN(view->model->recording.cpu_count, (uint32_t)PERFETTO_MAX_CPUS), affordable);
     SPC_TRY(allocate_marks(trace));
-    bool needs_pass =
-        trace->timeline->is_thinned || view->node_count + view->model->threads.count > affordable;
+    const bool are_small = view->node_count + view->model->threads.count <= affordable;
+    const bool needs_pass = trace->timeline->is_thinned || (!are_small && events > 1);
     for (uint32_t i = 0; i < view->model->events.count; i++) {
         if (!view->events[i].samples)
             continue;
         for (uint32_t j = 0; j < (trace->defined_cpus + 1) * PERFETTO_MODES; j++)
             spc_mark(trace, i, SPC_INTERNED_CONTEXT, j);
         if (!needs_pass)
-            mark_from_tables(trace, i);
+            (are_small ? mark_from_tables : mark_only_event)(trace, i);
     }
     spc_timeline_walk walk = {.stage = "writing", .context = trace, .work = mark_chunk};
     return needs_pass ? spc_timeline_walk_chunks(trace->timeline, &walk) : NULL;
