@@ -41,7 +41,7 @@ SPC_OPTIONAL([lzma], [LZMA], [MiniDebugInfo], [
 # The static command has only the features up to here.
 AC_DEFINE_UNQUOTED([SPC_STATIC_FEATURES], ["$FEATURES"], [The optional features of `make static`.])
 static_optional_libs=$OPTIONAL_LIBS
-SPC_OPTIONAL([isal], [ISAL], [faster checksums and compressed debug files], [
+SPC_OPTIONAL([isal], [ISAL], [faster reading of compressed debug files], [
   PKG_CHECK_MODULES([ISAL], [libisal], [found=yes OPTIONAL_LIBS="$OPTIONAL_LIBS $ISAL_LIBS"], [:])])
 # Loaded at run time, and only under --debuginfod: it and libcurl would slow every start.
 SPC_OPTIONAL([debuginfod], [DEBUGINFOD], [fetching debug files], [

@@ -89,7 +89,7 @@ static spc_error *count_callers(const spc_view *view, const uint64_t *node_sampl
     return NULL;
 }
 
-static uint32_t interpreter_key(const spc_view *view, const spc_view_function *function)
+static uint8_t interpreter_key(const spc_view *view, const spc_view_function *function)
 {
     const char *name = spc_view_text(view, function->system_name);
     if (strcmp(name, "_PyEval_EvalFrameDefault") == 0)
@@ -133,24 +133,30 @@ static inline spc_error *add_key(struct key_sets *sets, uint32_t key, uint32_t *
     return spc_map_add(&sets->unions, spc_pair(before, key), *set);
 }
 
-static void find_frame_keys(const spc_view *view, struct frame_keys *keys)
+static spc_error *find_frame_keys(const spc_view *view, struct frame_keys *keys)
 {
+    uint8_t *of_function = malloc(view->functions.count + 1);
+    if (!of_function)
+        return spc_no_memory();
+    for (size_t i = 0; i < view->functions.count; i++)
+        of_function[i] = interpreter_key(view, &view->functions.items[i]);
     for (size_t i = 0; i < view->model->frames.count; i++) {
         const spc_frame_def *frame = &view->model->frames.items[i];
         const spc_view_frame *shown = &view->frames[i];
         if (!frame->is_marker && frame->module != SPC_NONE)
             keys[i].module = KEY_COUNT + frame->module;
         for (uint32_t level = 0; level < shown->line_count && !keys[i].interpreter; level++)
-            keys[i].interpreter = interpreter_key(
-                view,
-                &view->functions.items[view->lines.items[shown->first_line + level].function]);
+            keys[i].interpreter =
+                of_function[view->lines.items[shown->first_line + level].function];
     }
+    free(of_function);
+    return NULL;
 }
 
 static spc_error *sum_key_sets(const spc_view *view, const uint64_t *node_samples,
                                struct key_sets *sets, spc_census *census)
 {
-    find_frame_keys(view, sets->of_frame);
+    SPC_TRY(find_frame_keys(view, sets->of_frame));
     SPC_TRY(SPC_VEC_PUSH(&sets->list, (struct key_set){KEY_OTHER}));
     for (size_t i = 0; i < view->node_count; i++) {
         const spc_node node = view->nodes[i];

@@ -10,6 +10,7 @@
 
 enum {
     FRAMES_PER_POLL = 4096,
+    PREFETCH_DISTANCE = 8,
     NAMES_PER_TASK = 128
 };
 
@@ -238,11 +239,6 @@ static spc_frame_kind kind_of(const spc_model *model, const spc_frame_def *frame
     return module->kind >= SPC_MODULE_ANONYMOUS ? SPC_FRAME_JIT : SPC_FRAME_NATIVE;
 }
 
-static bool has_text(const spc_model *model, uint32_t string)
-{
-    return string && *model->strings.items[string];
-}
-
 static spc_error *name_frame(struct namer *namer, uint32_t index)
 {
     spc_view *view = namer->view;
@@ -262,9 +258,9 @@ static spc_error *name_frame(struct namer *namer, uint32_t index)
     } else if (symbol->level_count && frame->kind == SPC_FRAME_PYTHON) {
         outermost.file = model->levels.items[symbol->first_level].file;
     }
-    if (!has_text(model, outermost.name))
+    if (!outermost.name)
         outermost.name = symbol->name;
-    if (has_text(model, outermost.name))
+    if (outermost.name)
         frame->origin = symbol->origin ? symbol->origin : SPC_ORIGIN_DWARF;
     SPC_TRY(add_line(namer, index, &outermost));
     for (uint32_t i = 1; i < frame->line_count; i++) {
@@ -274,6 +270,15 @@ static spc_error *name_frame(struct namer *namer, uint32_t index)
     }
     frame->line_count = (uint32_t)view->lines.count - frame->first_line;
     return NULL;
+}
+
+static inline void prefetch_frame(const struct namer *namer, uint32_t index)
+{
+    const spc_model *model = namer->view->model;
+    const spc_symbol_def *symbol = &model->symbols.items[index];
+    __builtin_prefetch(&namer->spellings[symbol->name]);
+    if (symbol->level_count)
+        __builtin_prefetch(&model->levels.items[symbol->first_level]);
 }
 
 static spc_error *name_frames(struct namer *namer)
@@ -288,6 +293,8 @@ static spc_error *name_frames(struct namer *namer)
     for (uint32_t i = 0; i < view->model->frames.count; i++) {
         if (i % FRAMES_PER_POLL == 0)
             SPC_TRY(spc_check_cancel(view->options));
+        if (i + PREFETCH_DISTANCE < view->model->frames.count)
+            prefetch_frame(namer, i + PREFETCH_DISTANCE);
         if (view->frames[i].line_count)
             SPC_TRY(name_frame(namer, i));
     }

@@ -3,8 +3,6 @@ libinternal_la_SOURCES += \
 	src/base/arena.h \
 	src/base/buffer.c \
 	src/base/buffer.h \
-	src/base/crc.c \
-	src/base/crc.h \
 	src/base/cursor.h \
 	src/base/error.c \
 	src/base/error.h \

@@ -1,10 +1,10 @@
 /* Where separate debug files and their dwz supplements are sought. */
-#include "base/crc.h"
 #include "base/text.h"
 #include "binaries/roots.h"
 #include "binaries/search.h"
 
 #include <stdio.h>
+#include <zlib.h>
 
 #define CHECKSUM_BLOCK_SIZE ((size_t)1 << 20)
 
@@ -19,7 +19,7 @@ static spc_error *build_checksum(void *index, void *context, size_t *size)
         size_t count = (size_t)SPC_MIN(file_size - at, CHECKSUM_BLOCK_SIZE);
         error = spc_cached_file_read(file, at, block, count);
         if (!error)
-            *checksum = spc_crc32(*checksum, block, (size_t)count);
+            *checksum = (uint32_t)crc32_z(*checksum, block, count);
     }
     free(block);
     *size = sizeof *checksum;

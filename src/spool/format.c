@@ -1,7 +1,13 @@
 #include "spool/format.h"
 
 #include <inttypes.h>
+#include <zlib.h>
 #include <zstd_errors.h>
+
+uint32_t spc_chunk_checksum(const uint8_t *bytes, size_t size)
+{
+    return (uint32_t)crc32_z(0, bytes, size);
+}
 
 size_t spc_table_size(const spc_model *model, unsigned table)
 {
@@ -40,7 +46,7 @@ void spc_chunk_header_encode(const spc_chunk_header *header, uint8_t out[SPC_CHU
     at = put_little_endian(at, header->stored_size, 4);
     at = put_little_endian(at, header->raw_size, 4);
     at = put_little_endian(at, header->checksum, 4);
-    put_little_endian(at, spc_crc32(0, out, (size_t)(at - out)), 4);
+    put_little_endian(at, spc_chunk_checksum(out, (size_t)(at - out)), 4);
 }
 
 bool spc_chunk_header_decode(const uint8_t bytes[SPC_CHUNK_HEADER_SIZE], spc_chunk_header *header)
@@ -55,10 +61,11 @@ bool spc_chunk_header_decode(const uint8_t bytes[SPC_CHUNK_HEADER_SIZE], spc_chu
     header->stored_size = spc_cursor_u32(&cursor);
     header->raw_size = spc_cursor_u32(&cursor);
     header->checksum = spc_cursor_u32(&cursor);
-    return spc_cursor_u32(&cursor) == spc_crc32(0, bytes, SPC_CHUNK_HEADER_SIZE - 4);
+    return spc_cursor_u32(&cursor) == spc_chunk_checksum(bytes, SPC_CHUNK_HEADER_SIZE - 4);
 }
 
-spc_error *spc_chunk_read(spc_chunk *chunk, const spc_store *store, uint64_t offset, bool *is_sound)
+static spc_error *read_chunk(spc_chunk *chunk, const spc_store *store, uint64_t offset,
+                             bool is_trusted, bool *is_sound)
 {
     *is_sound = false;
     uint8_t bytes[SPC_CHUNK_HEADER_SIZE];
@@ -79,14 +86,20 @@ spc_error *spc_chunk_read(spc_chunk *chunk, const spc_store *store, uint64_t off
     if (!stored)
         return spc_no_memory();
     SPC_TRY(spc_store_read(store, offset + sizeof bytes, stored, header->stored_size));
-    *is_sound = spc_crc32(0, stored, header->stored_size) == header->checksum;
+    *is_sound = is_trusted || spc_chunk_checksum(stored, header->stored_size) == header->checksum;
     return NULL;
+}
+
+spc_error *spc_chunk_read(spc_chunk *chunk, const spc_store *store, uint64_t offset, bool *is_sound)
+{
+    return read_chunk(chunk, store, offset, false, is_sound);
 }
 
 spc_error *spc_chunk_reread(spc_chunk *chunk, const spc_store *store, uint64_t offset)
 {
     bool is_sound;
-    SPC_TRY(spc_chunk_read(chunk, store, offset, &is_sound));
+    const bool is_in_input = store->file_is_input && offset < store->file_size;
+    SPC_TRY(read_chunk(chunk, store, offset, !is_in_input, &is_sound));
     if (!is_sound)
         return spc_fail(SPC_ERROR_IO, "the spool changed while it was being read; convert it again "
                                       "once nothing is writing to it");

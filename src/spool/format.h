@@ -2,7 +2,6 @@
 #ifndef SPC_SPOOL_FORMAT_H
 #define SPC_SPOOL_FORMAT_H
 
-#include "base/crc.h"
 #include "base/cursor.h"
 #include "base/store.h"
 #include "spool/model.h"
@@ -134,11 +133,16 @@ typedef struct spc_chunk {
     ZSTD_DCtx *decompressor;
 } spc_chunk;
 
+uint32_t spc_chunk_checksum(const uint8_t *bytes, size_t size);
+
 /* Reads the chunk at `offset`. *is_sound is false when a checksum fails or the store ends in it. */
 spc_error *spc_chunk_read(spc_chunk *chunk, const spc_store *store, uint64_t offset,
                           bool *is_sound);
 
-/* Reads a chunk that was sound when the spool was loaded. */
+/*
+ * Reads a chunk that was sound when the spool was loaded. Only an input file can have changed
+ * since, so nothing else is checked, and a writer's chunks get their checksums when they are saved.
+ */
 spc_error *spc_chunk_reread(spc_chunk *chunk, const spc_store *store, uint64_t offset);
 
 /* Gives the records of the chunk that was read last. */

@@ -218,7 +218,7 @@ typedef struct spc_level_def {
     uint32_t start_line;
 } spc_level_def;
 
-/* What is known of a frame. All zeros is nothing. */
+/* What is known of a frame. All zeros is nothing. Here and in levels, only string 0 is empty. */
 typedef struct spc_symbol_def {
     uint64_t start; /* The function's, as a frame's offset, if has_range; it may have no name. */
     uint64_t size;

@@ -3,7 +3,8 @@
 #include "spool/format.h"
 
 enum {
-    MAX_WARNINGS = 1024
+    MAX_WARNINGS = 1024,
+    PREFETCHED_RECORDS = 8
 };
 
 /* The fields of one record. A value out of range is an overrun, like a missing one. */
@@ -421,6 +422,19 @@ static spc_error *read_warning(struct fields *in)
     return spc_warn(&in->model->warnings, code, "%s", message);
 }
 
+/* Steps over a record. Symbols come in order of address, so their frames lie all over the table. */
+static inline void prefetch_record(const spc_model *model, spc_cursor *records)
+{
+    uint64_t kind = spc_cursor_varint(records), size = spc_cursor_varint(records);
+    spc_cursor fields = spc_cursor_take(records, size);
+    uint64_t frame = kind == SPC_RECORD_SYMBOL ? spc_cursor_varint(&fields) : UINT64_MAX;
+    if (frame < model->frames.count) {
+        __builtin_prefetch(&model->frames.items[frame].is_marker);
+        __builtin_prefetch(&model->symbols.items[frame].start, 1);
+        __builtin_prefetch(&model->symbols.items[frame].has_address, 1);
+    }
+}
+
 spc_error *spc_tables_begin(spc_model *model)
 {
     model->recording = spc_blank_recording();
@@ -451,7 +465,11 @@ spc_error *spc_tables_read(spc_reader *reader, spc_cursor records)
         [SPC_RECORD_LABEL] = {"label", read_label},
         [SPC_RECORD_RUN] = {"run", read_run},
     };
+    spc_cursor ahead = records;
+    for (int i = 0; i < PREFETCHED_RECORDS; i++)
+        prefetch_record(&reader->model, &ahead);
     while (spc_cursor_left(&records)) {
+        prefetch_record(&reader->model, &ahead);
         uint64_t kind = spc_cursor_varint(&records), size = spc_cursor_varint(&records);
         struct fields in = {spc_cursor_take(&records, size), reader, &reader->model, false};
         if (records.overrun)

@@ -51,8 +51,8 @@ static spc_error *compress_chunk(void *context, size_t index, unsigned worker)
         job->payload = packed;
         chunk->header.codec = SPC_CODEC_ZSTD;
         chunk->header.stored_size = (uint32_t)size;
-        chunk->header.checksum = spc_crc32(0, packed, size);
     }
+    chunk->header.checksum = spc_chunk_checksum(job->payload, chunk->header.stored_size);
     return NULL;
 }
 
@@ -80,7 +80,7 @@ static spc_error *limit_expansion(struct saver *saver, struct job *job)
     job->payload = records.at;
     header->codec = SPC_CODEC_NONE;
     header->stored_size = header->raw_size;
-    header->checksum = spc_crc32(0, records.at, header->raw_size);
+    header->checksum = spc_chunk_checksum(records.at, header->raw_size);
     return NULL;
 }
 

@@ -1,4 +1,4 @@
-/* Chunks and the timeline. Chunks are stored as they are; saving compresses them. */
+/* Chunks and the timeline. Chunks are stored as they are; saving compresses and checksums them. */
 #include "spool/writer_state.h"
 
 enum {
@@ -19,10 +19,8 @@ static spc_error *append_chunk(spc_buffer *chunks, uint8_t kind, spc_buffer *rec
     SPC_TRY(spc_buffer_check(records));
     if (records->size > SPC_MAX_CHUNK_SIZE)
         return spc_fail(SPC_ERROR_LIMIT, "a definition exceeds the chunk size limit of 16 MiB");
-    spc_chunk_header header = {.kind = kind,
-                               .stored_size = (uint32_t)records->size,
-                               .raw_size = (uint32_t)records->size,
-                               .checksum = spc_crc32(0, records->data, records->size)};
+    spc_chunk_header header = {
+        .kind = kind, .stored_size = (uint32_t)records->size, .raw_size = (uint32_t)records->size};
     uint8_t bytes[SPC_CHUNK_HEADER_SIZE];
     spc_chunk_header_encode(&header, bytes);
     spc_buffer_append(chunks, bytes, sizeof bytes);

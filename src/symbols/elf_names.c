@@ -4,6 +4,11 @@
 #include "binaries/symtab.h"
 #include "symbols/naming.h"
 
+struct hit {
+    const spc_symtab *table;
+    const spc_span *symbol; /* Or NULL. */
+};
+
 struct namer {
     spc_naming *naming;
     spc_binary *binary;
@@ -12,11 +17,9 @@ struct namer {
     const spc_go_table *go_table; /* Likewise; or NULL. */
     bool go_table_was_sought;
     bool plt_is_broken;
-};
-
-struct hit {
-    const spc_symtab *table;
-    const spc_span *symbol; /* Or NULL. */
+    /* The last site that a sized symbol named, and up to where that symbol is the only answer. */
+    const spc_site *last_site;
+    uint64_t end_of_last;
 };
 
 static spc_error *load_tables(struct namer *namer)
@@ -219,15 +222,45 @@ static void name_from_go_table(const struct namer *namer, spc_site *site)
                           function.size);
 }
 
+/* Where, after an address in it, a symbol ends or another starts. */
+static uint64_t next_boundary(const struct namer *namer, const spc_span *symbol, uint64_t address)
+{
+    uint64_t end = symbol->start + symbol->size;
+    for (size_t i = 0; i < SPC_COUNT(namer->tables); i++) {
+        const spc_spans *symbols = namer->tables[i] ? &namer->tables[i]->symbols : NULL;
+        size_t next = symbols ? spc_spans_rank(symbols->items, symbols->count, address) : 0;
+        if (symbols && next < symbols->count)
+            end = SPC_MIN(end, symbols->items[next].start);
+    }
+    return end;
+}
+
+/* Sites come in order, and a busy function has many. */
+static bool name_like_last(const struct namer *namer, spc_site *site)
+{
+    const spc_site *last = namer->last_site;
+    if (!last || site->address < last->address || site->address + 1 >= namer->end_of_last)
+        return false;
+    const uint64_t start = last->address - (last->offset - last->symbol.start);
+    spc_site_set_function(site, last->name, SPC_ORIGIN_SYMBOL_TABLE, site->address - start,
+                          last->symbol.size);
+    return true;
+}
+
 static spc_error *name_site(struct namer *namer, spc_site *site)
 {
+    if (name_like_last(namer, site))
+        return NULL;
     SPC_TRY(name_trampoline(namer, site));
     if (site->name)
         return NULL;
     struct hit hit = find_symbol(namer, site->address);
     bool is_sized = hit.symbol && !(hit.symbol->value & SPC_SYMBOL_UNSIZED);
-    if (is_sized)
+    if (is_sized) {
+        namer->last_site = site;
+        namer->end_of_last = next_boundary(namer, hit.symbol, site->address);
         return set_symbol(namer, site, hit, hit.symbol->size);
+    }
     if (!namer->plt_is_broken && spc_binary_is_plt(namer->binary, site->address)) {
         SPC_TRY(name_plt_stub(namer, site));
         if (site->symbol.has_range)

@@ -3,7 +3,7 @@ import re
 import shutil
 
 import synth
-from harness import Case, need
+from harness import TESTDATA, Case, need
 from synth import MS, USER, Event, Recording
 
 FRAME_POINTERS = "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer"
@@ -27,6 +27,17 @@ class Advice(Case):
     def test_code_without_frame_pointers(self):
         ladder = self.compile("ladder.c", "-fomit-frame-pointer")
         self.assertEqual(list(self.warnings_for(ladder, "-g")), ["broken-frame-pointers"])
+
+    def test_the_cause_of_cuts_is_found_among_few_and_among_very_many(self):
+        def warning(copies):
+            recording = Recording()
+            recording.mmap(10, 0x400000, 0x1000, str(TESTDATA / "steps"))
+            for chain in [0x400100, 0x400200, 0x400300], [0x400100, 0x400200, 7]:
+                recording.sample(10, MS, [USER, *chain])
+                recording.records += recording.records[-1:] * (copies - 1)
+            return self.warnings(recording.write(self.dir / "made.data"))["broken-frame-pointers"]
+        self.assertRegex(warning(1000), "50.*steps")
+        self.assertEqual(warning(600_000), warning(1000))
 
     def test_the_suggested_stack_copy_is_enough(self):
         ladder = self.compile("ladder.c")

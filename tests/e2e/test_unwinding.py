@@ -1,5 +1,6 @@
 """Stack copies of programs whose call chains are known."""
 import collections
+import dataclasses
 import platform
 import re
 import struct
@@ -283,6 +284,37 @@ class MadeUpCopies(Case):
                          stack=struct.pack(f"<{len(words)}Q", *words))
         sample, = self.samples(recording, "symbols=names")
         return sample.unwind, sample.stack
+
+    def many_waiting_copies(self):
+        """80 MB without a round, the later half first. Returns it and each sample's outcome."""
+        recording = Recording(dataclasses.replace(COPYING, fields=COPYING.fields | synth.CGROUP,
+                                                  stack_size=16384))
+        recording.mmap(10, 0x400000, 0x1000, str(TESTDATA / "steps"))
+        recording.cgroup(7, "/job")
+        pc, back = self.address["run"], struct.pack("<Q", self.address["_start"] + 7)
+        kinds = [(back, "complete", ("_start", "run")),
+                 (back.ljust(16384, b"\1"), "complete", ("_start", "run")),
+                 (bytes(8), "bad_unwind_info", ("[truncated]", "run"))]
+        for step in (*range(2500, 5000), *range(2500)):
+            recording.sample(10, (step + 1) * MS, ip=pc, registers=[0, 0x7000, pc],
+                             stack=kinds[step % 3][0], cgroup=7)
+            if step % 100 == 0:
+                recording.comm(20, "other", time=(step + 1) * MS)
+        return recording, [kinds[step % 3][1:] for step in range(5000)]
+
+    def test_copies_that_wait_in_a_file_need_no_temporary_space(self):
+        recording, expected = self.many_waiting_copies()
+        self.env["TMPDIR"] = str(self.dir / "absent")
+        samples = self.samples(recording, "symbols=names", "cgroup=/job")
+        self.assertEqual([(sample.unwind, sample.stack) for sample in samples], expected)
+
+    def test_copies_that_wait_give_the_same_bytes_from_a_file_and_a_pipe(self):
+        data = self.many_waiting_copies()[0].as_pipe()
+        (self.dir / "input").write_bytes(data)
+        options = ("--stitch", "-f", "spool", "-o", "-")
+        expected = self.spconvert("-", *options, input=data).stdout
+        for jobs in ("-j1", "-j4"):
+            self.assertEqual(self.spconvert("input", jobs, *options).stdout, expected)
 
     def test_at_a_functions_first_instruction(self):
         self.assertEqual(self.unwind(self.address["run"], 0, self.address["_start"] + 7),

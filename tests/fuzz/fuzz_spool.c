@@ -12,7 +12,7 @@ static void repair_checksums(uint8_t *data, size_t size)
         spc_chunk_header_decode(data + at, &header);
         if (header.stored_size > size - at - SPC_CHUNK_HEADER_SIZE)
             continue;
-        header.checksum = spc_crc32(0, data + at + SPC_CHUNK_HEADER_SIZE, header.stored_size);
+        header.checksum = spc_chunk_checksum(data + at + SPC_CHUNK_HEADER_SIZE, header.stored_size);
         spc_chunk_header_encode(&header, data + at);
     }
 }

@@ -1,6 +1,5 @@
 #include "export/encode/gzip.h"
 
-#include "base/crc.h"
 #include "base/pipeline.h"
 
 #define ZLIB_CONST
@@ -56,7 +55,7 @@ static spc_error *compress_block(void *context, void *item, unsigned worker)
         !stream->avail_out)
         return spc_no_memory();
     spc_buffer_commit(&block->output, stream->next_out);
-    block->checksum = spc_crc32(0, block->input.data, block->input.size);
+    block->checksum = (uint32_t)crc32_z(0, block->input.data, block->input.size);
     return NULL;
 }
 
