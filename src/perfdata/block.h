@@ -19,10 +19,14 @@ typedef struct spc_queued {
     int32_t pid, tid;
     uint32_t cpu;
     uint32_t offset; /* In its block. */
-    uint16_t type, misc, size;
+    uint16_t misc, size;
     uint16_t attr;
-    uint16_t absent_size; /* What a hollow sample lacks, beyond `size`: see hollow.h. */
+    uint8_t type;
+    bool is_hollow; /* Then `size` is less than its header says: see hollow.h. */
 } spc_queued;
+
+_Static_assert(sizeof(spc_queued) == 32,
+               "entries are spilled as they are, so they have no padding");
 
 /*
  * Consecutive records of a block. Either they are a run, which is in time order and can be queued

@@ -3,7 +3,7 @@
 enum {
     /* A smaller copy costs less to keep than to read again. */
     SMALLEST_COPY = 2048,
-    MOST_RECORDS_PER_COPY = 4
+    MOST_RECORDS_PER_COPY = 16
 };
 
 static spc_cursor bytes_of(const spc_session *session, const spc_block *block, size_t start,
@@ -57,8 +57,8 @@ static spc_error *copy_record(const spc_session *session, const spc_block *block
         spc_buffer_append(&out->bytes, rest, (size_t)(copy - rest));
         spc_buffer_append(&out->bytes, &place, sizeof place);
         rest = copy + record.sample.copy_size;
-        entry.absent_size = (uint16_t)(record.sample.copy_size - sizeof place);
-        entry.size -= entry.absent_size;
+        entry.is_hollow = true;
+        entry.size -= record.sample.copy_size - sizeof place;
     }
     spc_buffer_append(&out->bytes, rest, (size_t)(record.bytes.end - rest));
     return SPC_VEC_PUSH(&out->entries, entry);

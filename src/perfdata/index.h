@@ -27,7 +27,7 @@ static inline spc_queued spc_queued_of(const spc_record *record, size_t offset)
                         .tid = record->tid,
                         .cpu = record->cpu,
                         .offset = (uint32_t)offset,
-                        .type = (uint16_t)record->header.type,
+                        .type = (uint8_t)record->header.type,
                         .misc = record->header.misc,
                         .size = record->header.size,
                         .attr = (uint16_t)record->attr};

@@ -107,7 +107,7 @@ typedef struct spc_record {
     uint32_t cpu;         /* Or SPC_NONE. */
     uint64_t time;        /* As recorded: see spc_time_is_real(). */
     spc_cursor bytes;     /* The whole record. */
-    uint16_t absent_size; /* As in spc_queued. */
+    uint16_t absent_size; /* What a hollow sample lacks beyond `bytes`, or 0. */
     spc_block *block;     /* Holds the bytes. Retain it to keep them. */
     union {
         spc_perf_sample sample;

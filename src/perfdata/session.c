@@ -74,7 +74,11 @@ static inline spc_error *deliver_one(spc_session *session, spc_block *block,
     record.time = queued->time;
     record.bytes =
         spc_cursor_make(block->bytes.data + queued->offset, queued->size, session->big_endian);
-    record.absent_size = queued->absent_size;
+    record.absent_size = 0;
+    if (queued->is_hollow) {
+        spc_cursor header = record.bytes;
+        record.absent_size = spc_record_header_decode(&header).size - queued->size;
+    }
     record.block = block;
     return SPC_UNLIKELY(needs_decoding(queued->type))
                ? deliver_decoded(session, &record)

@@ -87,8 +87,11 @@ spc_error *spc_preloader_create(const spc_finder *finder, spc_preloader **out)
 
 spc_error *spc_preloader_add(spc_preloader *preloader, const spc_module_def *module)
 {
-    if ((module->kind != SPC_MODULE_KERNEL && module->kind != SPC_MODULE_FILE) ||
-        preloader->module_count == MOST_MODULES)
+    /* While a pipe is being recorded, kallsyms may gain modules without a sign of change. */
+    const bool is_settled =
+        module->kind == SPC_MODULE_FILE ||
+        (module->kind == SPC_MODULE_KERNEL && preloader->original->origin->is_file);
+    if (!is_settled || preloader->module_count == MOST_MODULES)
         return NULL;
     spc_module_def *copy = spc_arena_alloc(&preloader->modules, 1, sizeof *copy);
     if (!copy)

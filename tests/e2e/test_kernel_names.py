@@ -3,6 +3,7 @@ import gzip
 import lzma
 import os
 import re
+import threading
 
 from harness import need, need_corpus, need_perf, share
 from naming import NO_BUILD_IDS, NamingCase, line_of, named, names_in
@@ -76,6 +77,36 @@ class Synthetic(NamingCase):
         (folder / "kallsyms").write_text(table(TEXT + 0x200000))
         self.assertEqual(names_in(self.folded("perf.data")), {"alpha", "beta"})
         self.assertEqual(self.binary("]", "perf.data")["match"], "build_id")
+
+    def test_a_module_that_is_loaded_while_a_pipe_is_recorded(self):
+        def write_table(text):
+            """Like /proc/kallsyms, it changes without a new size or time."""
+            (self.dir / "kallsyms").write_text(text.ljust(1000))
+            os.utime(self.dir / "kallsyms", (1000, 1000))
+
+        recording = Recording()
+        recording.kernel(TEXT, SIZE)
+        recording.comm(10, "app")
+        for number in range(1, 200_000):
+            recording.sample(10, number * MS, [KERNEL, TEXT + 0x1010])
+            if number % 1000 == 0:
+                recording.round()
+        early = recording.as_pipe()
+        recording.mmap(-1, MODULE, 0x1000, "[snd_toy]", time=200_000 * MS, mode=IN_KERNEL)
+        recording.sample(10, 200_001 * MS, [KERNEL, MODULE + 0x10])
+        write_table(table(module=MODULE + 0x100000))
+        reader, writer = os.pipe()
+
+        def feed():
+            with open(writer, "wb") as pipe:
+                pipe.write(early)
+                pipe.flush()
+                write_table(table())
+                pipe.write(recording.as_pipe()[len(early):])
+        threading.Thread(target=feed, daemon=True).start()
+        with open(reader, "rb") as pipe:
+            stacks = self.folded("-", "-j2", "--kallsyms", "kallsyms", stdin=pipe)
+        self.assertEqual(named(names_in(stacks)), {"alpha", "gamma"})
 
     def test_a_module_that_has_moved_has_no_names(self):
         self.write(MODULE + 0x10)
