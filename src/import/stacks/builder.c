@@ -25,8 +25,12 @@ spc_error *spc_stack_builder_create(spc_stack_table *table, spc_finder *finder,
         return spc_no_memory();
     builder->sites.finder = finder;
     builder->sites.writer.table = table;
-    *out = builder;
-    return NULL;
+    spc_error *error = spc_sites_fit(&builder->sites);
+    if (error)
+        free(builder);
+    else
+        *out = builder;
+    return error;
 }
 
 void spc_stack_builder_destroy(spc_stack_builder *builder)
@@ -35,6 +39,7 @@ void spc_stack_builder_destroy(spc_stack_builder *builder)
         return;
     spc_table_writer_free(&builder->sites.writer);
     spc_rule_set_free(&builder->sites.jit_rules);
+    free(builder->sites.slots);
     free(builder->known_chains);
     free(builder);
 }

@@ -1,12 +1,32 @@
 #include "import/stacks/sites.h"
 
+#include "base/memory.h"
 #include "import/machine/jit_tables.h"
 #include "spool/paths.h"
 
 enum {
     /* How many forks back a child looks for frames to share. */
-    MAX_SHARING_DISTANCE = 32
+    MAX_SHARING_DISTANCE = 32,
+    FEWEST_SLOT_BITS = 14,
+    MOST_SLOT_BITS = 18,
+    EVICTIONS_PER_SLOT = 16
 };
+
+spc_error *spc_sites_fit(spc_sites *sites)
+{
+    if (sites->slots && (sites->slot_bits == MOST_SLOT_BITS ||
+                         sites->evictions >> sites->slot_bits < EVICTIONS_PER_SLOT))
+        return NULL;
+    const unsigned bits = sites->slots ? sites->slot_bits + 2 : FEWEST_SLOT_BITS;
+    spc_site_slot *slots = spc_table_alloc((size_t)1 << bits, sizeof *slots);
+    if (!slots)
+        return spc_no_memory();
+    free(sites->slots);
+    sites->slots = slots;
+    sites->slot_bits = bits;
+    sites->evictions = 0;
+    return NULL;
+}
 
 /* A jitdump's code goes before all but a real binary, whose own names and CFI are better. */
 static spc_error *find_user(const spc_sites *sites, uint64_t address, spc_mapping *out)

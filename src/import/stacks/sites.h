@@ -9,10 +9,6 @@
 #include "unwind/rule_set.h"
 #include "unwind/unwinder.h"
 
-enum {
-    SPC_SITE_SLOT_BITS = 14
-};
-
 /* How an address is asked for. */
 enum {
     SPC_SITE_RETURN = 1,
@@ -29,7 +25,7 @@ typedef struct spc_site_slot {
     spc_site site;
 } spc_site_slot;
 
-/* Set `finder` and the writer's table; the rest starts as zeros. */
+/* Set `finder` and the writer's table, and call spc_sites_fit(); the rest starts as zeros. */
 typedef struct spc_sites {
     spc_finder *finder;
     spc_table_writer writer;
@@ -39,9 +35,14 @@ typedef struct spc_sites {
     /* The last answer to whose perf map names memory that a forked process inherited. */
     const spc_image *heir, *owner, *namer;
 
-    spc_rule_set jit_rules; /* The owner frees it. */
-    spc_site_slot slots[1 << SPC_SITE_SLOT_BITS];
+    spc_rule_set jit_rules; /* The owner frees it, and the slots. */
+    spc_site_slot *slots;
+    unsigned slot_bits;
+    size_t evictions; /* Of sites that were still valid, since the slots were made. */
 } spc_sites;
+
+/* Makes the cache, or a larger one if the program has too many callers for it. */
+spc_error *spc_sites_fit(spc_sites *sites);
 
 spc_error *spc_site_fill(spc_sites *sites, uint64_t address, unsigned how, spc_site *site);
 
@@ -52,8 +53,9 @@ static inline spc_error *spc_site_find(spc_sites *sites, uint64_t address, unsig
     uint64_t version = how & SPC_SITE_IN_KERNEL ? memory->kernel.version : memory->user.version;
     uint64_t tag = version << SPC_SITE_TAG_SHIFT | how;
     uint64_t hash = (address + tag * 0x9e3779b1U) * 0x9e3779b97f4a7c15U;
-    spc_site_slot *slot = &sites->slots[hash >> (64 - SPC_SITE_SLOT_BITS)];
+    spc_site_slot *slot = &sites->slots[hash >> (64 - sites->slot_bits)];
     if (SPC_UNLIKELY(slot->address != address || slot->tag != tag)) {
+        sites->evictions += slot->tag == tag;
         slot->tag = 0;
         SPC_TRY(spc_site_fill(sites, address, how, &slot->site));
         slot->address = address;

@@ -106,6 +106,7 @@ spc_error *spc_slice_unwind(spc_slice *slice, spc_stack_builder *builder,
 {
     /* In a live recording, a process may have begun a perf map since the last slice. */
     builder->sites.heir = NULL;
+    SPC_TRY(spc_sites_fit(&builder->sites));
     const spc_sample_job *jobs = slice->jobs.items;
     const size_t count = slice->jobs.count;
     spc_table_writer *writer = &builder->sites.writer;
