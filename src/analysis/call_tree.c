@@ -9,20 +9,14 @@ spc_error *spc_call_tree_init_functions(spc_call_tree *tree, const spc_view *vie
     return spc_identify_functions(tree);
 }
 
-/* Takes over the table's memory and widens its nodes in place, the last first. */
+/* Takes over the table's memory, and gives back what is spare. */
 static spc_error *adopt_nodes(spc_call_tree *tree, spc_stack_tree *table)
 {
+    _Static_assert(sizeof(spc_tree_node) == sizeof(spc_node), "a node's frame is its function");
     size_t count = table->nodes.count;
-    spc_tree_node *nodes = reallocarray(table->nodes.items, count + 1, sizeof *nodes);
-    if (!nodes)
+    if (!(tree->nodes.items = reallocarray(table->nodes.items, count + 1, sizeof(spc_node))))
         return spc_no_memory();
     table->nodes.items = NULL;
-    for (size_t i = count; i--;) {
-        spc_node node;
-        memcpy(&node, (char *)nodes + i * sizeof node, sizeof node);
-        nodes[i] = (spc_tree_node){node.parent, node.frame};
-    }
-    tree->nodes.items = nodes;
     tree->nodes.count = tree->nodes.capacity = count;
     return NULL;
 }
@@ -43,26 +37,22 @@ void spc_call_tree_free(spc_call_tree *tree)
     SPC_VEC_FREE(&tree->functions);
     SPC_VEC_FREE(&tree->nodes);
     SPC_VEC_FREE(&tree->lines);
+    free(tree->self_weights);
     free(tree->stack_nodes);
     free(tree->view_functions);
     spc_strings_free(&tree->strings);
     *tree = (spc_call_tree){0};
 }
 
-static void weigh_nodes(spc_call_tree *tree, const uint64_t *stack_weights)
+static spc_error *weigh_nodes(spc_call_tree *tree, const uint64_t *stack_weights)
 {
     const spc_view *view = tree->view;
-    spc_tree_node *nodes = tree->nodes.items;
-    SPC_VEC_EACH (node, &tree->nodes)
-        node->self = node->total = 0;
+    if (!(tree->self_weights = calloc(tree->nodes.count + 1, sizeof *tree->self_weights)))
+        return spc_no_memory();
     for (size_t i = 0; i < view->node_count; i++)
         if (view->node_is_used[i])
-            spc_total_add(&nodes[tree->stack_nodes[i]].self, stack_weights[i]);
-    for (size_t i = tree->nodes.count; i--;) {
-        spc_total_add(&nodes[i].total, nodes[i].self);
-        if (nodes[i].parent != SPC_NONE)
-            spc_total_add(&nodes[nodes[i].parent].total, nodes[i].total);
-    }
+            spc_total_add(&tree->self_weights[tree->stack_nodes[i]], stack_weights[i]);
+    return NULL;
 }
 
 static spc_error *weigh_functions(spc_call_tree *tree, const uint64_t *stack_weights,
@@ -83,15 +73,15 @@ static spc_error *weigh_functions(spc_call_tree *tree, const uint64_t *stack_wei
 
 spc_error *spc_call_tree_weigh(spc_call_tree *tree, const uint64_t *stack_weights)
 {
-    if (tree->stack_nodes)
-        weigh_nodes(tree, stack_weights);
+    free(tree->self_weights);
+    tree->self_weights = NULL;
     uint32_t *keys = calloc(tree->view->lines.count + 1, sizeof *keys);
     spc_key_sum *sums = calloc(tree->functions.count + 1, sizeof *sums);
     spc_error *error =
         keys && sums ? weigh_functions(tree, stack_weights, keys, sums) : spc_no_memory();
     free(keys);
     free(sums);
-    return error;
+    return error || !tree->stack_nodes ? error : weigh_nodes(tree, stack_weights);
 }
 
 static int compare_lines(const void *left, const void *right)

@@ -31,7 +31,6 @@ typedef struct spc_tree_function {
 typedef struct spc_tree_node {
     uint32_t parent; /* A lower index, or SPC_NONE for a root. */
     uint32_t function;
-    uint64_t self, total; /* Total is 0 for a node that only other events reach. */
 } spc_tree_node;
 
 typedef struct spc_tree_line {
@@ -46,6 +45,7 @@ typedef struct spc_call_tree {
     const spc_view *view;
     SPC_VEC(spc_tree_function) functions;
     SPC_VEC(spc_tree_node) nodes;
+    uint64_t *self_weights;       /* For each node, once it has been weighed. */
     SPC_VEC(spc_tree_line) lines; /* Empty until spc_call_tree_weigh_lines(). */
     uint32_t *stack_nodes; /* For each of the view's used nodes, the node of its innermost frame. */
     uint32_t *view_functions; /* For each of the view's functions, one of `functions`. */

@@ -69,13 +69,19 @@ static enum role role_of(const spc_tree_function *function)
                : ROLE_OWN;
 }
 
-static void assign_roles(const struct finder *finder)
+static void assign_roles(const struct finder *finder, bool *has_weight)
 {
     const spc_call_tree *tree = finder->tree;
     for (size_t i = 0; i < tree->functions.count; i++)
         finder->roles[i] = role_of(&tree->functions.items[i]);
+    for (size_t i = tree->nodes.count; i--;) {
+        has_weight[i] |= tree->self_weights[i] != 0;
+        if (tree->nodes.items[i].parent != SPC_NONE)
+            has_weight[tree->nodes.items[i].parent] |= has_weight[i];
+    }
     SPC_VEC_EACH (node, &tree->nodes) {
-        if (!node->total || node->parent == SPC_NONE || finder->roles[node->function] != ROLE_WAITS)
+        if (!has_weight[node - tree->nodes.items] || node->parent == SPC_NONE ||
+            finder->roles[node->function] != ROLE_WAITS)
             continue;
         uint32_t caller = tree->nodes.items[node->parent].function;
         if (caller == node->function || finder->roles[caller] == ROLE_SYSTEM)
@@ -166,6 +172,7 @@ static spc_error *charge(const struct finder *finder, uint32_t leaf, spc_waiters
 {
     const spc_call_tree *tree = finder->tree;
     const spc_tree_node *node = &tree->nodes.items[leaf];
+    const uint64_t weight = tree->self_weights[leaf];
     uint32_t chosen = choose_waiter(finder, leaf);
     uint32_t function = tree->nodes.items[chosen].function;
     if (!finder->rows[function]) {
@@ -173,11 +180,11 @@ static spc_error *charge(const struct finder *finder, uint32_t leaf, spc_waiters
         finder->rows[function] = (uint32_t)waiters->count;
     }
     spc_waiter *waiter = &waiters->items[finder->rows[function] - 1];
-    spc_total_add(&waiter->weight, node->self);
+    spc_total_add(&waiter->weight, weight);
     if (strcmp(tree->functions.items[node->function].name, "[preempted]") == 0)
-        spc_total_add(&waiter->preempted, node->self);
-    if (node->self > finder->heaviest[function]) {
-        finder->heaviest[function] = node->self;
+        spc_total_add(&waiter->preempted, weight);
+    if (weight > finder->heaviest[function]) {
+        finder->heaviest[function] = weight;
         describe_stack(tree, chosen, leaf, waiter);
     }
     return NULL;
@@ -198,7 +205,11 @@ static spc_error *finder_init(struct finder *finder, const spc_call_tree *tree)
                               calloc(count, sizeof(uint32_t)), calloc(count, sizeof(uint64_t))};
     if (!finder->roles || !finder->callers || !finder->rows || !finder->heaviest)
         return spc_no_memory();
-    assign_roles(finder);
+    bool *has_weight = calloc(tree->nodes.count + 1, sizeof *has_weight);
+    if (!has_weight)
+        return spc_no_memory();
+    assign_roles(finder, has_weight);
+    free(has_weight);
     return NULL;
 }
 
@@ -215,7 +226,7 @@ spc_error *spc_find_waiters(const spc_call_tree *tree, spc_waiters *waiters)
     struct finder finder;
     spc_error *error = finder_init(&finder, tree);
     for (uint32_t i = 0; !error && i < tree->nodes.count; i++)
-        if (tree->nodes.items[i].self)
+        if (tree->self_weights[i])
             error = charge(&finder, i, waiters);
     SPC_VEC_SORT(waiters, compare_waiters);
     finder_free(&finder);
@@ -229,7 +240,7 @@ spc_error *spc_charge_waits(const spc_call_tree *tree, uint32_t **functions)
     if (!error && !(*functions = calloc(tree->nodes.count + 1, sizeof **functions)))
         error = spc_no_memory();
     for (uint32_t i = 0; !error && i < tree->nodes.count; i++)
-        if (tree->nodes.items[i].self)
+        if (tree->self_weights[i])
             (*functions)[i] = tree->nodes.items[choose_waiter(&finder, i)].function;
     finder_free(&finder);
     return error;

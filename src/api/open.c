@@ -96,6 +96,8 @@ spc_error *spc_spool_take_import(spc_spool *spool, spc_import *import, spc_prelo
 spc_error *spc_spool_prepare(spc_spool *spool)
 {
     SPC_TRY(spc_reader_add_labels(&spool->reader, spool->options));
+    SPC_VEC_TRIM(&spool->reader.model.nodes);
+    SPC_VEC_TRIM(&spool->reader.model.depths);
     SPC_TRY(spc_view_create(&spool->reader, spool->options, &spool->view));
     return spc_describe(spool);
 }

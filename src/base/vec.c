@@ -17,6 +17,16 @@ spc_error *spc_vec_grow(void *items, size_t *capacity, size_t total, size_t item
     return NULL;
 }
 
+void spc_vec_trim(void *items, size_t count, size_t *capacity, size_t item_size)
+{
+    void *memory;
+    memcpy(&memory, items, sizeof memory);
+    if (count == 0 || !(memory = realloc(memory, count * item_size)))
+        return;
+    memcpy(items, &memory, sizeof memory);
+    *capacity = count;
+}
+
 spc_error *spc_vec_resize(void *items, size_t *count, size_t *capacity, size_t total,
                           size_t item_size)
 {

@@ -40,10 +40,15 @@
 #define SPC_VEC_SORT(vec, compare)                                                                 \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof *(vec)->items, compare) : (void)0)
 
+/* Gives back the spare room. The items may move. */
+#define SPC_VEC_TRIM(vec)                                                                          \
+    spc_vec_trim(&(vec)->items, (vec)->count, &(vec)->capacity, sizeof *(vec)->items)
+
 #define SPC_VEC_FREE(vec)                                                                          \
     (free((void *)(vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
 
 /* `items` is the address of the element pointer. */
+void spc_vec_trim(void *items, size_t count, size_t *capacity, size_t item_size);
 spc_error *spc_vec_grow(void *items, size_t *capacity, size_t total, size_t item_size);
 spc_error *spc_vec_resize(void *items, size_t *count, size_t *capacity, size_t total,
                           size_t item_size);

@@ -21,6 +21,11 @@ struct extent {
     uint64_t start, size, file_offset;
 };
 
+struct first_use {
+    uint32_t process_plus_one; /* 0 while it has none. */
+    uint32_t id;
+};
+
 struct exporter {
     const spc_view *view;
     const spc_model *model;
@@ -28,6 +33,9 @@ struct exporter {
     struct extent *extents;
     /* Ids, by the pair of a process (SPC_NONE for what all share) and the model's index. */
     spc_map modules, frames, stacks;
+    /* Most stacks belong to one process, so only those of further ones are in `stacks`. */
+    struct first_use *first_uses; /* For each node. */
+    uint32_t stack_count;
     spc_map threads;        /* By pid and tid. */
     spc_map process_of_pid; /* Whose modules are active. */
     SPC_VEC(uint32_t) path;
@@ -47,11 +55,17 @@ static void put_numbers(struct exporter *e, const uint64_t *numbers, size_t coun
     put_numbers(e, (const uint64_t[]){__VA_ARGS__},                                                \
                 sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
 
+static spc_error *check_id(uint32_t id)
+{
+    return id < SPC_NONE - 1 ? NULL
+                             : spc_fail(SPC_ERROR_LIMIT,
+                                        "stackpulse's format holds 4 billion stacks; select less");
+}
+
 static spc_error *new_id(spc_map *map, uint64_t key, uint32_t *id)
 {
     *id = (uint32_t)map->count;
-    if (map->count >= SPC_NONE - 1)
-        return spc_fail(SPC_ERROR_LIMIT, "stackpulse's format holds 4 billion stacks; select less");
+    SPC_TRY(check_id(*id));
     return spc_map_add(map, key, *id);
 }
 
@@ -166,6 +180,23 @@ static spc_error *write_frame(struct exporter *e, uint32_t process, uint32_t ind
     return NULL;
 }
 
+static uint32_t find_stack(const struct exporter *e, uint32_t process, uint32_t node)
+{
+    const struct first_use first = e->first_uses[node];
+    return first.process_plus_one == process + 1 ? first.id
+                                                 : spc_map_get(&e->stacks, spc_pair(process, node));
+}
+
+static spc_error *add_stack(struct exporter *e, uint32_t process, uint32_t node, uint32_t *id)
+{
+    SPC_TRY(check_id(e->stack_count));
+    *id = e->stack_count++;
+    if (e->first_uses[node].process_plus_one)
+        return spc_map_add(&e->stacks, spc_pair(process, node), *id);
+    e->first_uses[node] = (struct first_use){process + 1, *id};
+    return NULL;
+}
+
 /* The format has one marker, for the root end. It stands for "[no stack]" too. */
 static spc_error *write_stack(struct exporter *e, uint32_t process, uint32_t node, uint32_t *id)
 {
@@ -173,7 +204,7 @@ static spc_error *write_stack(struct exporter *e, uint32_t process, uint32_t nod
     if (nodes[node].parent != SPC_NONE && e->model->frames.items[nodes[node].frame].is_marker)
         node = nodes[node].parent;
     for (*id = SPC_NONE; node != SPC_NONE; node = nodes[node].parent) {
-        *id = spc_map_get(&e->stacks, spc_pair(process, node));
+        *id = find_stack(e, process, node);
         if (*id != SPC_NONE)
             break;
         SPC_TRY(SPC_VEC_PUSH(&e->path, node));
@@ -182,7 +213,7 @@ static spc_error *write_stack(struct exporter *e, uint32_t process, uint32_t nod
         uint32_t prefix = *id == SPC_NONE ? SPC_PULSE_NO_PREFIX : *id, frame;
         node = e->path.items[--e->path.count];
         SPC_TRY(write_frame(e, process, nodes[node].frame, &frame));
-        SPC_TRY(new_id(&e->stacks, spc_pair(process, node), id));
+        SPC_TRY(add_stack(e, process, node, id));
         PUT(e, SPC_PULSE_STACK, *id, prefix, frame);
     }
     return NULL;
@@ -262,7 +293,8 @@ static spc_error *write_sample(void *context, const spc_entry *entry)
 spc_error *spc_export_stackpulse(const spc_view *view, spc_sink *sink)
 {
     struct exporter e = {.view = view, .model = view->model, .sink = sink};
-    spc_error *error = measure_modules(&e);
+    e.first_uses = calloc(view->node_count + 1, sizeof *e.first_uses);
+    spc_error *error = e.first_uses ? measure_modules(&e) : spc_no_memory();
     if (!error)
         error = spc_view_each(view, write_sample, &e);
     if (!error)
@@ -271,6 +303,7 @@ spc_error *spc_export_stackpulse(const spc_view *view, spc_sink *sink)
                 "events, CPUs, names or build ids; to keep those, use the spool format",
                 view->model->events.items[view->main_event].name);
     free(e.extents);
+    free(e.first_uses);
     spc_map_free(&e.modules);
     spc_map_free(&e.frames);
     spc_map_free(&e.stacks);

@@ -30,17 +30,29 @@ static spc_error *add_lines(spc_page *page, uint32_t event, spc_sources *sources
     return NULL;
 }
 
+static spc_error *add_waits(spc_page *page)
+{
+    SPC_TRY(spc_charge_waits(&page->tree, &page->charged));
+    SPC_TRY(spc_wakes_find(&page->wakes, &page->tree, page->charged));
+    for (size_t i = 0; i < page->tree.nodes.count; i++)
+        if (!page->tree.self_weights[i])
+            page->charged[i] = SPC_NONE;
+    return NULL;
+}
+
 static spc_error *add_event(spc_page *page, uint32_t event, spc_sources *sources)
 {
     SPC_TRY(spc_weigh_event(&page->tree, event, true));
+    if (event == page->view->off_cpu_event)
+        SPC_TRY(add_waits(page));
     if (event == page->view->main_event)
         SPC_TRY(spc_graph_of_tree(&page->graph, &page->tree));
     else
         SPC_TRY(spc_overview_rate(&page->overview, page->view, event));
+    spc_graph_drop_totals(&page->graph);
     return add_lines(page, event, sources);
 }
 
-/* Off-CPU time comes last, so that the tree keeps its weights. */
 static spc_error *gather_profile(spc_page *page, spc_sources *sources)
 {
     const spc_view *view = page->view;
@@ -49,11 +61,8 @@ static spc_error *gather_profile(spc_page *page, spc_sources *sources)
     for (uint32_t i = 0; i < view->model->events.count; i++)
         if (i != view->off_cpu_event && (view->events[i].samples || i == view->main_event))
             SPC_TRY(add_event(page, i, sources));
-    if (view->off_cpu_event != SPC_NONE) {
+    if (view->off_cpu_event != SPC_NONE)
         SPC_TRY(add_event(page, view->off_cpu_event, sources));
-        SPC_TRY(spc_charge_waits(&page->tree, &page->charged));
-        SPC_TRY(spc_wakes_find(&page->wakes, &page->tree, page->charged));
-    }
     return spc_cells_of_tree(&page->cells, &page->tree, &page->graph);
 }
 

@@ -165,23 +165,22 @@ static spc_error *put_functions(spc_buffer *out, spc_page *page)
     return NULL;
 }
 
-/* The tree's weights are those of off-CPU time, where there is any. */
-static uint32_t charged_plus_one(const spc_page *page, const spc_graph_node *node)
+static unsigned flags_of(spc_graph_node node)
 {
-    bool has_waits = page->charged && node->depth && page->tree.nodes.items[node->source].self;
-    return has_waits ? page->charged[node->source] + 1 : 0;
+    return (node.is_significant ? FLAG_SIGNIFICANT : 0) | (node.is_inlined ? FLAG_INLINED : 0);
 }
 
 static void put_nodes(spc_buffer *out, const spc_page *page)
 {
     const spc_graph *graph = &page->graph;
+    const spc_graph_slot *root = graph->nodes.items;
     spc_buffer_varint(out, graph->nodes.count);
-    PUT_COLUMN(out, node, &graph->nodes, node->depth ? node[-1].depth + 1 - node->depth : 0);
-    PUT_COLUMN(out, node, &graph->nodes, node->depth ? node->function : 0);
+    PUT_COLUMN(out, node, &graph->nodes, node->depth ? node[-1].depth + 1U - node->depth : 0);
     PUT_COLUMN(out, node, &graph->nodes,
-               (node->is_significant ? FLAG_SIGNIFICANT : 0) |
-                   (node->is_inlined ? FLAG_INLINED : 0));
-    PUT_COLUMN(out, node, &graph->nodes, charged_plus_one(page, node));
+               node->depth ? spc_graph_node_at(graph, (size_t)(node - root)).function : 0);
+    PUT_COLUMN(out, node, &graph->nodes, flags_of(spc_graph_node_at(graph, (size_t)(node - root))));
+    PUT_COLUMN(out, node, &graph->nodes,
+               page->charged && node->depth ? page->charged[node->source] + 1 : 0);
 }
 
 static spc_cell difference(const spc_cells *cells, const spc_cell *cell)

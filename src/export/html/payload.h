@@ -34,7 +34,7 @@ typedef struct spc_page {
     spc_strings strings;
     spc_cells cells;
     SPC_VEC(spc_page_line) lines;
-    uint32_t *charged; /* From spc_charge_waits(), or NULL. */
+    uint32_t *charged; /* From spc_charge_waits(), with SPC_NONE where no wait ends; or NULL. */
     spc_wakes wakes;
 } spc_page;
 

@@ -33,17 +33,36 @@ typedef struct spc_graph_node {
     bool is_significant;
 } spc_graph_node;
 
+/* What is stored of a node. There may be tens of millions. */
+typedef struct spc_graph_slot {
+    uint32_t source;
+    unsigned depth : 31;
+    unsigned is_inlined : 1;
+} spc_graph_slot;
+
 /* All zeros can be freed. */
 typedef struct spc_graph {
+    const spc_call_tree *tree; /* One of these two is NULL. */
+    const spc_diff *diff;
     SPC_VEC(spc_graph_function) functions; /* Numbered as in the tree. */
     /* Depth first, from one root that stands for everything; the heavier sibling comes first. */
-    SPC_VEC(spc_graph_node) nodes;
+    SPC_VEC(spc_graph_slot) nodes;
     SPC_VEC(uint32_t) places; /* For each of the tree's nodes, one of `nodes`. */
+    uint64_t *totals;         /* Likewise, its weight; NULL in a comparison. */
+    double total[SPC_SIDES];  /* The root's. */
 } spc_graph;
 
-/* These take the weights that the tree has. On failure, still free the graph. */
-spc_error *spc_graph_of_tree(spc_graph *graph, const spc_call_tree *tree);
+/*
+ * The tree or the comparison must outlive the graph. A tree gives up its nodes' weights, until it
+ * is weighed again. On failure, still free the graph.
+ */
+spc_error *spc_graph_of_tree(spc_graph *graph, spc_call_tree *tree);
 spc_error *spc_graph_of_diff(spc_graph *graph, const spc_diff *diff);
+
+spc_graph_node spc_graph_node_at(const spc_graph *graph, size_t place);
+
+/* For a caller that needs only the order. The totals of a tree's nodes are 0 from then on. */
+void spc_graph_drop_totals(spc_graph *graph);
 
 void spc_graph_free(spc_graph *graph);
 

@@ -159,7 +159,7 @@ static const char *figures_of(struct painter *painter, const spc_graph_node *nod
     spc_figure amount = spc_weight_figure(painter->event, weight);
     if (!painter->diff)
         return JOIN(painter, amount.text, " (",
-                    spc_share_figure(weight, painter->graph.nodes.items->total[SPC_NEW]).text, ")");
+                    spc_share_figure(weight, painter->graph.total[SPC_NEW]).text, ")");
     return JOIN(painter, "base ", spc_weight_figure(painter->event, base).text, ", new ",
                 amount.text, " (", spc_change_figure(base, weight).text,
                 node->is_significant ? ")" : ", within noise)");
@@ -223,7 +223,8 @@ static void close_level(struct painter *painter)
 static spc_error *put_side(struct painter *painter, int side, double x)
 {
     SPC_TRY(SPC_VEC_PUSH(&painter->levels, (struct level){x}));
-    SPC_VEC_EACH (node, &painter->graph.nodes) {
+    for (size_t i = 0; i < painter->graph.nodes.count; i++) {
+        const spc_graph_node found = spc_graph_node_at(&painter->graph, i), *node = &found;
         if (node->depth >= painter->levels.count)
             continue;
         while (node->depth + 1 < painter->levels.count)
@@ -249,7 +250,8 @@ static spc_error *put_side(struct painter *painter, int side, double x)
 static uint32_t survey(struct painter *painter)
 {
     uint32_t depth = 0;
-    SPC_VEC_EACH (node, &painter->graph.nodes) {
+    for (size_t i = 0; i < painter->graph.nodes.count; i++) {
+        const spc_graph_node found = spc_graph_node_at(&painter->graph, i), *node = &found;
         double weight = SPC_MAX(node->total[SPC_BASE], node->total[SPC_NEW]);
         if (!node->depth || weight * painter->scale < NARROWEST_BOX)
             continue;
@@ -338,7 +340,7 @@ static void put_header(struct painter *painter, spc_buffer *out)
 static spc_error *put_image(struct painter *painter, spc_buffer *header)
 {
     spc_buffer *out = &painter->sink->buffer;
-    const double *totals = painter->graph.nodes.items->total;
+    const double *totals = painter->graph.total;
     double gap = painter->diff ? GAP_BETWEEN_SIDES : 0, sum = totals[SPC_BASE] + totals[SPC_NEW];
     painter->scale = sum > 0 ? (GRAPH_WIDTH - gap) / sum : 0;
     uint32_t rows = survey(painter);

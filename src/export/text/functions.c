@@ -36,18 +36,19 @@ static spc_error *weigh_calls(struct walk *walk, uint32_t function, bool wants_c
     const spc_call_tree *tree = &walk->report->tree;
     walk->calls.count = walk->ranking.count = 0;
     SPC_TRY(SPC_VEC_RESIZE(&walk->calls, tree->functions.count));
-    SPC_VEC_EACH (node, &walk->graph.nodes) {
-        rise_to(walk, node->depth);
+    for (size_t i = 0; i < walk->graph.nodes.count; i++) {
+        const spc_graph_node node = spc_graph_node_at(&walk->graph, i);
+        rise_to(walk, node.depth);
         uint32_t above =
             walk->path.count ? walk->path.items[walk->path.count - 1].function : SPC_NONE;
-        uint32_t own = wants_callers ? node->function : above;
-        uint32_t other = wants_callers ? above : node->function;
+        uint32_t own = wants_callers ? node.function : above;
+        uint32_t other = wants_callers ? above : node.function;
         bool opens = own == function && other != SPC_NONE && !walk->calls.items[other].is_open;
         if (opens) {
             walk->calls.items[other].is_open = true;
-            spc_total_add(&walk->calls.items[other].weight, tree->nodes.items[node->source].total);
+            spc_total_add(&walk->calls.items[other].weight, walk->graph.totals[node.source]);
         }
-        SPC_TRY(SPC_VEC_PUSH(&walk->path, (struct step){node->function, opens ? other : SPC_NONE}));
+        SPC_TRY(SPC_VEC_PUSH(&walk->path, (struct step){node.function, opens ? other : SPC_NONE}));
     }
     rise_to(walk, 0);
     for (uint32_t i = 0; i < walk->calls.count; i++)

@@ -63,9 +63,9 @@ static spc_error *add_paths(spc_report *report, struct paths *paths)
                                          {NULL}};
     const spc_call_tree *tree = &report->tree;
     for (uint32_t node = 0; node < tree->nodes.count; node++) {
-        if (tree->nodes.items[node].self) {
+        if (tree->self_weights[node]) {
             struct path path = path_of(tree, node);
-            SPC_TRY(count_path(paths, &path, tree->nodes.items[node].self));
+            SPC_TRY(count_path(paths, &path, tree->self_weights[node]));
         }
     }
     spc_ranking_sort(&paths->ranking);
