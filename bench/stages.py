@@ -8,6 +8,8 @@ from timing import Bench
 from workloads import Word, perf
 
 FREQUENCY = 4000
+# perf must not wake up to write, or it takes a core and leaves the other threads "alone".
+BUFFER_SIZE = "512M"
 # A sample counts for the first of these stages that has a function in its stack.
 STAGES = {
     "naming": {"add_symbols", "preload_module"},
@@ -63,8 +65,8 @@ def measure(bench: Bench, *arguments: Word) -> Shares:
     serial: collections.Counter[str] = collections.Counter()
     for _ in range(bench.rounds):
         perf(bench.scratch, "record", "-N", "--no-bpf-event", "-o", "self.data", "-e", "cpu-clock",
-             "-F", str(FREQUENCY), "--call-graph", "dwarf,32768", "-m", "64M", bench.spconvert,
-             "-q", *arguments)
+             "-F", str(FREQUENCY), "--call-graph", "dwarf,32768", "-m", BUFFER_SIZE,
+             bench.spconvert, "-q", *arguments)
         more_total, more_serial = count(samples_of(bench, bench.scratch / "self.data"))
         total.update(more_total)
         serial.update(more_serial)

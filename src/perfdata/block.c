@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    KEPT_BLOCKS = 2 * SPC_WAKING_BLOCKS
+    KEPT_BLOCKS = SPC_WAKING_BLOCKS
 };
 
 void spc_block_pool_init(spc_block_pool *pool)

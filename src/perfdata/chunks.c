@@ -13,7 +13,7 @@ enum {
     LIKELY_HEADERS = 4,
     MOST_AHEAD = 512,
     /* Reading a stack copy twice takes longer than keeping it, so this much is kept whole. */
-    WHOLE_BYTES = 16 << 20
+    WHOLE_BYTES = 20 << 20
 };
 
 struct chunk {
