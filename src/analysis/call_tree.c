@@ -10,15 +10,13 @@ spc_error *spc_call_tree_init_functions(spc_call_tree *tree, const spc_view *vie
 }
 
 /* Takes over the table's memory, and gives back what is spare. */
-static spc_error *adopt_nodes(spc_call_tree *tree, spc_stack_tree *table)
+static void adopt_nodes(spc_call_tree *tree, spc_stack_tree *table)
 {
     _Static_assert(sizeof(spc_tree_node) == sizeof(spc_node), "a node's frame is its function");
-    size_t count = table->nodes.count;
-    if (!(tree->nodes.items = reallocarray(table->nodes.items, count + 1, sizeof(spc_node))))
-        return spc_no_memory();
+    SPC_VEC_TRIM(&table->nodes);
+    tree->nodes.items = (void *)table->nodes.items;
+    tree->nodes.count = tree->nodes.capacity = table->nodes.count;
     table->nodes.items = NULL;
-    tree->nodes.count = tree->nodes.capacity = count;
-    return NULL;
 }
 
 spc_error *spc_call_tree_init(spc_call_tree *tree, const spc_view *view)
@@ -27,7 +25,7 @@ spc_error *spc_call_tree_init(spc_call_tree *tree, const spc_view *view)
     spc_stack_tree table = {0};
     spc_error *error = spc_merge_stacks(view, tree->view_functions, &table, &tree->stack_nodes);
     if (!error)
-        error = adopt_nodes(tree, &table);
+        adopt_nodes(tree, &table);
     spc_stack_tree_free(&table);
     return error;
 }

@@ -27,6 +27,19 @@ bool spc_text_is_utf8(const char *text, size_t length);
 /* Writes 2 * size digits and a terminator. */
 void spc_text_hex(const uint8_t *bytes, size_t size, char *out);
 
+static inline bool spc_text_is(spc_text text, const char *word)
+{
+    return strlen(word) == text.length && memcmp(word, text.start, text.length) == 0;
+}
+
+static inline bool spc_text_is_one_of(spc_text text, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (spc_text_is(text, words[i]))
+            return true;
+    return false;
+}
+
 static inline bool spc_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

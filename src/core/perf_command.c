@@ -6,11 +6,6 @@ enum {
     USUAL_PAGE_SIZE = 4096
 };
 
-static bool is(spc_text word, const char *name)
-{
-    return strlen(name) == word.length && memcmp(name, word.start, word.length) == 0;
-}
-
 static bool takes_value(spc_text option)
 {
     static const char *const names[] = {"affinity",
@@ -44,10 +39,7 @@ static bool takes_value(spc_text option)
                                         "tid",
                                         "uid",
                                         "vmlinux"};
-    for (size_t i = 0; i < SPC_COUNT(names); i++)
-        if (is(option, names[i]))
-            return true;
-    return false;
+    return spc_text_is_one_of(option, names, SPC_COUNT(names));
 }
 
 /* The value of -m: a number of pages, or a size with a unit. perf rounds it up to a power of 2. */
@@ -74,18 +66,19 @@ static void step_long_option(spc_perf_command *command, spc_text name)
         command->place = SPC_IN_WORKLOAD;
     else if (takes_value(name))
         command->place = SPC_AT_VALUE;
-    if (is(name, "mmap-pages") && equals)
+    if (spc_text_is(name, "mmap-pages") && equals)
         read_buffer_size(command, equals + 1, end);
-    else if (is(name, "mmap-pages"))
+    else if (spc_text_is(name, "mmap-pages"))
         command->place = SPC_AT_BUFFER_SIZE;
-    command->names_all_cpus |= is(name, "all-cpus");
-    command->names_some_cpus |= is(name, "cpu");
-    command->names_tasks |= is(name, "pid") || is(name, "tid") || is(name, "uid");
-    command->lists_tasks_last |= is(name, "tail-synthesize");
-    command->filters_switch |=
-        command->follows_switch && (is(name, "exclude-perf") || is(name, "filter"));
-    command->filters_switch |= command->names_switch && is(name, "cgroup");
-    command->may_pause |= is(name, "control");
+    command->names_all_cpus |= spc_text_is(name, "all-cpus");
+    command->names_some_cpus |= spc_text_is(name, "cpu");
+    command->names_tasks |=
+        spc_text_is(name, "pid") || spc_text_is(name, "tid") || spc_text_is(name, "uid");
+    command->lists_tasks_last |= spc_text_is(name, "tail-synthesize");
+    command->filters_switch |= command->follows_switch &&
+                               (spc_text_is(name, "exclude-perf") || spc_text_is(name, "filter"));
+    command->filters_switch |= command->names_switch && spc_text_is(name, "cgroup");
+    command->may_pause |= spc_text_is(name, "control");
 }
 
 static void step_short_options(spc_perf_command *command, spc_text word)
@@ -122,7 +115,7 @@ void spc_perf_command_add(spc_perf_command *command, spc_text word)
     else if (command->place == SPC_AT_BUFFER_SIZE)
         read_buffer_size(command, word.start, word.start + word.length);
     else if (command->place == SPC_BEFORE_RECORD)
-        command->place = is(word, "record") ? SPC_IN_OPTIONS : SPC_BEFORE_RECORD;
+        command->place = spc_text_is(word, "record") ? SPC_IN_OPTIONS : SPC_BEFORE_RECORD;
     else if (word.start[1] == '-')
         step_long_option(command, (spc_text){word.start + 2, word.length - 2});
     else

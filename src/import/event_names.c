@@ -75,10 +75,7 @@ static bool is_sampling_term(const char *term)
         "inherit",    "max-stack",  "no-inherit",      "no-overwrite", "nr",         "overwrite",
         "percore",    "period",     "stack-size",      "time"};
     size_t length = strcspn(term, "=,/");
-    for (size_t i = 0; i < SPC_COUNT(names); i++)
-        if (strlen(names[i]) == length && memcmp(term, names[i], length) == 0)
-            return true;
-    return length == 0;
+    return length == 0 || spc_text_is_one_of((spc_text){term, length}, names, SPC_COUNT(names));
 }
 
 /* Finds the event among the terms of PMU/TERMS/: an alias, or else the terms that select one. */

@@ -2,8 +2,7 @@
 
 enum {
     /* A smaller copy costs less to keep than to read again. */
-    SMALLEST_COPY = 2048,
-    MOST_RECORDS_PER_COPY = 16
+    SMALLEST_COPY = 2048
 };
 
 static spc_cursor bytes_of(const spc_session *session, const spc_block *block, size_t start,
@@ -26,8 +25,7 @@ static bool may_declare_events(spc_cursor records)
 
 static bool is_worth_hollowing(const spc_session *session, const spc_block *block)
 {
-    if (block->entries.count > block->bytes.size / SMALLEST_COPY * MOST_RECORDS_PER_COPY ||
-        block->attrs_version != session->attrs.version)
+    if (block->attrs_version != session->attrs.version)
         return false;
     size_t copies = 0;
     SPC_VEC_EACH (entry, &block->entries)

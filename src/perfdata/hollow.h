@@ -14,8 +14,7 @@
  */
 spc_error *spc_block_hollow(const spc_session *session, uint64_t offset, spc_block **block);
 
-/* Gives a decoded hollow sample its stack, in `room` of SPC_PERF_MAX_RECORD bytes, on any thread.
- */
+/* Reads a decoded hollow sample's stack into SPC_PERF_MAX_RECORD bytes. Any thread may. */
 spc_error *spc_sample_fetch_stack(const spc_session *session, spc_perf_sample *sample,
                                   uint8_t *room);
 

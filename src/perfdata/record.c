@@ -122,7 +122,6 @@ static bool read_user_state(spc_cursor *body, const spc_attr *attr, spc_record *
     sample->stack = spc_cursor_take(&copy, record->absent_size ? 0 : valid);
     sample->copy_size = (uint16_t)size;
     sample->valid_size = (uint16_t)valid;
-    sample->stack_is_full = valid == size;
     if (copy.overrun)
         spc_cursor_fail(body);
     return true;
@@ -152,7 +151,6 @@ bool spc_sample_decode(const spc_attr *attr, spc_record *record)
     sample->registers = sample->stack = none;
     sample->register_abi = SPC_REGS_ABI_NONE;
     sample->copy_size = sample->valid_size = 0;
-    sample->stack_is_full = false;
     sample->cgroup = 0;
     sample->branch_index = UINT64_MAX;
 

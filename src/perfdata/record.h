@@ -59,7 +59,6 @@ typedef struct spc_perf_sample {
     spc_cursor registers;
     spc_cursor stack; /* The valid part of the copy. A hollow sample's is empty until fetched. */
     uint16_t copy_size, valid_size;
-    bool stack_is_full;
     uint64_t cgroup; /* The id that a CGROUP record gives a path. */
 } spc_perf_sample;
 

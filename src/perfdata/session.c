@@ -267,10 +267,15 @@ spc_error *spc_session_add_indexed(spc_session *session, spc_block *block)
     return NULL;
 }
 
+/* Samples must wait for the mappings that perf lists at the very end. */
+static bool can_release_early(const spc_session *session)
+{
+    return !session->ignores_rounds && !session->features.lists_tasks_last;
+}
+
 spc_error *spc_session_release(spc_session *session, uint64_t limit)
 {
-    /* Samples must wait for the mappings that perf lists at the very end. */
-    if (session->ignores_rounds || session->features.lists_tasks_last)
+    if (!can_release_early(session))
         return NULL;
     session->has_rounds = true;
     session->sorter.budget = BUDGET_WITH_ROUNDS;
@@ -283,7 +288,7 @@ void spc_session_expect_rounds(spc_session *session)
     const spc_features *features = &session->features;
     const uint64_t round =
         SPC_MIN(features->buffer_size, BUDGET_WITH_ROUNDS) * features->recording.cpu_count;
-    if (!session->ignores_rounds && !features->lists_tasks_last)
+    if (can_release_early(session))
         session->sorter.budget =
             (size_t)SPC_MIN(SPC_MAX(round, BUDGET_WITHOUT_ROUNDS), BUDGET_WITH_ROUNDS);
 }

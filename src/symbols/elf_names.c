@@ -4,11 +4,6 @@
 #include "binaries/symtab.h"
 #include "symbols/naming.h"
 
-struct hit {
-    const spc_symtab *table;
-    const spc_span *symbol; /* Or NULL. */
-};
-
 struct namer {
     spc_naming *naming;
     spc_binary *binary;
@@ -20,6 +15,11 @@ struct namer {
     /* The last site that a sized symbol named, and up to where that symbol is the only answer. */
     const spc_site *last_site;
     uint64_t end_of_last;
+};
+
+struct hit {
+    const spc_symtab *table;
+    const spc_span *symbol; /* Or NULL. */
 };
 
 static spc_error *load_tables(struct namer *namer)
@@ -170,11 +170,8 @@ static bool is_trampoline(const char *name)
         "__start_context",        "__startcontext",
         "runtime.sigreturn.abi0", "runtime.sigreturn__sigaction.abi0",
         "runtime.sigreturn",      "runtime.sigreturn__sigaction"};
-    size_t length = spc_symbol_name_length(name);
-    for (size_t i = 0; i < SPC_COUNT(names); i++)
-        if (strlen(names[i]) == length && memcmp(name, names[i], length) == 0)
-            return true;
-    return false;
+    return spc_text_is_one_of((spc_text){name, spc_symbol_name_length(name)}, names,
+                              SPC_COUNT(names));
 }
 
 static spc_error *load_go_table(struct namer *namer)

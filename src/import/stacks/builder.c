@@ -25,12 +25,8 @@ spc_error *spc_stack_builder_create(spc_stack_table *table, spc_finder *finder,
         return spc_no_memory();
     builder->sites.finder = finder;
     builder->sites.writer.table = table;
-    spc_error *error = spc_sites_fit(&builder->sites);
-    if (error)
-        free(builder);
-    else
-        *out = builder;
-    return error;
+    *out = builder;
+    return NULL;
 }
 
 void spc_stack_builder_destroy(spc_stack_builder *builder)
@@ -271,7 +267,8 @@ static spc_error *add_stack_copy(spc_stack_builder *stack)
     unwinder.trace = stack->trace;
     unwinder.count = stack->count;
     unwinder.capacity = SPC_MAX_FRAMES;
-    SPC_TRY(spc_unwind_walk(&unwinder, sample->stack_is_full));
+    const bool is_full = sample->copy_size && sample->valid_size == sample->copy_size;
+    SPC_TRY(spc_unwind_walk(&unwinder, is_full));
     if (unwinder.count > stack->count)
         stack->first_unwound = stack->count;
     stack->count = unwinder.count;

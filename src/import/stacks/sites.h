@@ -25,7 +25,7 @@ typedef struct spc_site_slot {
     spc_site site;
 } spc_site_slot;
 
-/* Set `finder` and the writer's table, and call spc_sites_fit(); the rest starts as zeros. */
+/* Set `finder` and the writer's table; the rest starts as zeros. */
 typedef struct spc_sites {
     spc_finder *finder;
     spc_table_writer writer;
@@ -41,7 +41,7 @@ typedef struct spc_sites {
     size_t evictions; /* Of sites that were still valid, since the slots were made. */
 } spc_sites;
 
-/* Makes the cache, or a larger one if the program has too many callers for it. */
+/* Call it before a series of lookups. It makes the cache, or a larger one for a large program. */
 spc_error *spc_sites_fit(spc_sites *sites);
 
 spc_error *spc_site_fill(spc_sites *sites, uint64_t address, unsigned how, spc_site *site);
