@@ -165,12 +165,17 @@ static bool is_plt(const spc_section *section)
            (spc_starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0);
 }
 
-bool spc_binary_is_plt_section(const spc_binary *binary, uint64_t address)
+static const spc_section *plt_section_at(const spc_binary *binary, uint64_t address)
 {
     SPC_VEC_EACH (section, &binary->sections)
         if (address - section->address < section->size && is_plt(section))
-            return architecture_of(binary) != NULL;
-    return false;
+            return section;
+    return NULL;
+}
+
+bool spc_binary_is_plt_section(const spc_binary *binary, uint64_t address)
+{
+    return plt_section_at(binary, address) && architecture_of(binary);
 }
 
 bool spc_binary_is_plt(const spc_binary *binary, uint64_t address)
@@ -318,6 +323,18 @@ static void destroy_plt(void *index)
     free(plt);
 }
 
+/* The part of a section, around an address, that lies between two stubs. */
+static spc_plt_stub gap_at(const spc_spans *stubs, const spc_section *section, uint64_t address)
+{
+    const size_t next = spc_spans_rank(stubs->items, stubs->count, address);
+    uint64_t start = section->address, end = section->address + section->size;
+    if (next)
+        start = SPC_MAX(start, stubs->items[next - 1].start + stubs->items[next - 1].size);
+    if (next < stubs->count)
+        end = SPC_MIN(end, stubs->items[next].start);
+    return (spc_plt_stub){start, end - start};
+}
+
 spc_error *spc_binary_plt_stub(spc_binary *binary, uint64_t address, spc_plt_stub *stub)
 {
     static const spc_index_type type = {SPC_INDEX_PLT, sizeof(struct plt), build_plt, destroy_plt};
@@ -326,10 +343,15 @@ spc_error *spc_binary_plt_stub(spc_binary *binary, uint64_t address, spc_plt_stu
     SPC_TRY(spc_cached_file_index(binary->file, &type, binary, &index));
     const struct plt *plt = index;
     const spc_span *span = spc_spans_find(&plt->stubs, address);
+    const spc_section *section = plt_section_at(binary, address);
     if (span) {
         *stub = plt->targets.items[span->value];
         stub->start = span->start;
         stub->size = span->size;
+    } else if (section) {
+        *stub = gap_at(&plt->stubs, section, address);
     }
+    if (section && !stub->name && !stub->resolver)
+        stub->section = section->name;
     return NULL;
 }

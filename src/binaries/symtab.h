@@ -42,6 +42,7 @@ typedef struct spc_plt_stub {
     uint64_t size;    /* 0 when there is no stub. */
     const char *name; /* Of its target, or NULL. */
     uint64_t resolver;
+    const char *section; /* In place of a target, for code that has none. Or NULL. */
 } spc_plt_stub;
 
 /* Whether an address is in a section of stubs. */
@@ -50,6 +51,7 @@ bool spc_binary_is_plt_section(const spc_binary *binary, uint64_t address);
 /* Whether a stub may be at an address. POWER has its stubs among the functions. */
 bool spc_binary_is_plt(const spc_binary *binary, uint64_t address);
 
+/* The rest of a PLT section, which is the code of lazy binding, counts as stubs with no target. */
 spc_error *spc_binary_plt_stub(spc_binary *binary, uint64_t address, spc_plt_stub *stub);
 
 /* Reads an entry of a symbol table. */

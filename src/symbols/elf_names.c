@@ -91,8 +91,8 @@ static spc_error *name_plt_stub(struct namer *namer, spc_site *site)
     if (name && !(name = spc_arena_printf(&namer->naming->arena, "%.*s@plt",
                                           (int)spc_symbol_name_length(name), name)))
         return spc_no_memory();
-    spc_site_set_function(site, name, SPC_ORIGIN_SYMBOL_TABLE, site->address - stub.start,
-                          stub.size);
+    spc_site_set_function(site, stub.section ? stub.section : name, SPC_ORIGIN_SYMBOL_TABLE,
+                          site->address - stub.start, stub.size);
     return NULL;
 }
 

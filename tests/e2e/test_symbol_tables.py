@@ -51,7 +51,7 @@ class Stubs(NamingCase):
         program = self.build("-fno-builtin", *flags, source="imports.c", name="imports")
         recording = self.record(program, events=("-e", "cpu-clock:u", "-F", "9999"))
         stacks = self.folded(recording)
-        stubs = {name for name in names_in(stacks) if "plt" in name}
+        stubs = {name for name in names_in(stacks) if "@plt" in name}
         stubs -= {"clock@plt", "__cxa_finalize@plt"}
         own = {chain[0].name for chain in self.chains("imports", recording).values()}
         if "-static" not in flags:
@@ -81,6 +81,48 @@ class Stubs(NamingCase):
 
     def test_function_chosen_at_start_in_a_static_program(self):
         self.check("-static", expected=("strlen@plt",))
+
+
+class EveryInstruction(NamingCase):
+    """A timer may fire anywhere, also in what the linker and the start-up files added."""
+
+    def check(self, *flags):
+        need_x86_64()
+        program = self.build("-fno-builtin", *flags, source="imports.c", name="imports")
+        code = self.run_program(need("objdump"), "-d", "--no-show-raw-insn", program).out
+        headers = self.run_program(need("readelf"), "-lW", program).out
+        offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers).groups()
+        shift = 0x10000000 + int(offset, 16) - int(address, 16)
+        recording = Recording()
+        recording.mmap(10, 0x10000000, 0x1000000, str(program))
+        padding = r"nop|xchg +%ax,%ax|int3|cs nop|data16|add +%al,\(%rax\)"
+        for place in re.findall(rf"(?m)^ *(\w+):\t(?!{padding})", code):
+            recording.sample(10, 1, [USER, shift + int(place, 16)])
+        names = {sample.stack[-1] for sample in self.samples(recording)}
+        self.assertEqual(names - named(names), set())
+        return names
+
+    def test_lazy(self):
+        self.assertLessEqual({".plt", "labs@plt", "_init", "main"}, self.check("-Wl,-z,lazy"))
+        self.assertIn(".plt", names_in(self.folded("synthetic.data", "--short-names")))
+
+    def test_bound_now(self):
+        self.check("-Wl,-z,now")
+
+    def test_indirect_branch_tracking(self):
+        self.assertLessEqual({".plt", "labs@plt"}, self.check("-fcf-protection", "-Wl,-z,ibtplt"))
+
+    def test_gold(self):
+        self.check("-fuse-ld=gold")
+
+    def test_lld(self):
+        self.check("-fuse-ld=lld")
+
+    def test_mold(self):
+        self.check("-fuse-ld=mold")
+
+    def test_not_pie(self):
+        self.check("-no-pie")
 
 
 class ForeignStubs(NamingCase):
