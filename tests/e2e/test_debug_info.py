@@ -51,10 +51,9 @@ class Producers(NamingCase):
 
     def test_lines_of_a_discarded_function_are_never_shown(self):
         program = self.build("-DDISCARDED", "-ffunction-sections", "-Wl,--gc-sections")
-        levels = [level for chain in self.chains("spin", self.profile(program)).values()
-                  for level in chain]
-        self.assertEqual({level.name for level in levels} - {"main", "outer", "clock@plt"},
-                         {"leaf", "mix"})
+        recording = self.sample_all_over(program, "main", "outer", "leaf")
+        levels = [level for chain in self.chains("spin", recording).values() for level in chain]
+        self.assertEqual({level.name for level in levels}, {"main", "outer", "leaf", "mix"})
         self.assertLess(max(level.line for level in levels if level.name != "main"),
                         line_of("void discarded"))
 

@@ -51,8 +51,8 @@ class Stubs(NamingCase):
         program = self.build("-fno-builtin", *flags, source="imports.c", name="imports")
         recording = self.record(program, events=("-e", "cpu-clock:u", "-F", "9999"))
         stacks = self.folded(recording)
-        stubs = {name for name in names_in(stacks) if "@plt" in name}
-        stubs -= {"clock@plt", "__cxa_finalize@plt"}
+        stubs = {name for name in names_in(stacks) if "plt" in name}
+        stubs -= {".plt", "clock@plt", "__cxa_finalize@plt"}
         own = {chain[0].name for chain in self.chains("imports", recording).values()}
         if "-static" not in flags:
             self.assertLessEqual(stubs & own, set(expected))
