@@ -1,7 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -include config.h -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS) $(LZMA_CFLAGS) \
-	$(ISAL_CFLAGS)
+AM_CPPFLAGS = -include config.h -I$(srcdir)/include -I$(srcdir)/src $(DEPS_CFLAGS) $(LZMA_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNING_CFLAGS)
 
 EXTRA_DIST = LICENSE bootstrap completions packaging
@@ -66,7 +65,7 @@ static: spconvert-static
 if CAN_LINK_STATIC
 spconvert-static: libinternal.la $(spconvert_OBJECTS)
 	$(AM_V_CCLD)$(COMPILE) -include $(srcdir)/packaging/static.h -static -s $(LDFLAGS) -o $@ \
-		`grep -rlE --include='*.c' 'HAVE_ISAL|HAVE_DEBUGINFOD|SPC_FEATURES' $(srcdir)/src | sort` \
+		`grep -rlE --include='*.c' 'HAVE_DEBUGINFOD|SPC_FEATURES' $(srcdir)/src | sort` \
 		$(spconvert_OBJECTS) .libs/libinternal.a $(STATIC_LIBS) $(LIBS)
 check_SCRIPTS = spconvert-static
 else

@@ -40,9 +40,6 @@ SPC_OPTIONAL([lzma], [LZMA], [MiniDebugInfo], [
   PKG_CHECK_MODULES([LZMA], [liblzma], [found=yes OPTIONAL_LIBS="$OPTIONAL_LIBS $LZMA_LIBS"], [:])])
 # The static command has only the features up to here.
 AC_DEFINE_UNQUOTED([SPC_STATIC_FEATURES], ["$FEATURES"], [The optional features of `make static`.])
-static_optional_libs=$OPTIONAL_LIBS
-SPC_OPTIONAL([isal], [ISAL], [faster reading of compressed debug files], [
-  PKG_CHECK_MODULES([ISAL], [libisal], [found=yes OPTIONAL_LIBS="$OPTIONAL_LIBS $ISAL_LIBS"], [:])])
 # Loaded at run time, and only under --debuginfod: it and libcurl would slow every start.
 SPC_OPTIONAL([debuginfod], [DEBUGINFOD], [fetching debug files], [
   AC_CHECK_HEADER([elfutils/debuginfod.h], [AC_SEARCH_LIBS([dlopen], [dl], [found=yes])])])
@@ -51,7 +48,7 @@ AC_DEFINE_UNQUOTED([SPC_FEATURES], ["$FEATURES"], [The optional features of this
 
 # libdw lists bzip2 for a part of it that is not used, so that need not be installed.
 STATIC_LIBS=`$PKG_CONFIG --static --libs libdw libelf libtraceevent libzstd zlib | sed 's/-lbz2//g'`
-AC_SUBST([STATIC_LIBS], ["$STATIC_LIBS $static_optional_libs"])
+AC_SUBST([STATIC_LIBS], ["$STATIC_LIBS $OPTIONAL_LIBS"])
 AC_MSG_CHECKING([whether the libraries can be linked statically])
 saved_LIBS=$LIBS
 LIBS="-static -pthread $STATIC_LIBS $LIBS"

@@ -11,7 +11,6 @@ BuildRequires:  binutils-devel
 BuildRequires:  pkgconfig(libdebuginfod)
 BuildRequires:  pkgconfig(libdw) >= 0.181
 BuildRequires:  pkgconfig(libelf)
-BuildRequires:  pkgconfig(libisal)
 BuildRequires:  pkgconfig(liblzma)
 BuildRequires:  pkgconfig(libtraceevent)
 BuildRequires:  pkgconfig(libzstd)
@@ -49,7 +48,7 @@ The headers and the pkg-config file of libspconvert.
 %autosetup
 
 %build
-%configure --with-libiberty --with-lzma --with-isal --with-debuginfod --without-libperf
+%configure --with-libiberty --with-lzma --with-debuginfod --without-libperf
 %make_build
 
 %install

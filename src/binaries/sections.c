@@ -3,16 +3,11 @@
 
 #include "base/text.h"
 
+#define ZLIB_CONST
 #include <inttypes.h>
+#include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
-
-#ifdef HAVE_ISAL
-#include <isa-l/igzip_lib.h>
-#else
-#define ZLIB_CONST
-#include <zlib.h>
-#endif
 
 /* Well above what deflate can reach, and what zstd does on debug information. */
 #define MAX_RATIO 4096
@@ -104,66 +99,25 @@ struct spc_section_stream {
     struct layout rest; /* What has not been read from the file, and not been given out. */
     bool has_ended;
     ZSTD_DCtx *zstd;
-#ifdef HAVE_ISAL
-    struct inflate_state zlib;
-#else
     z_stream zlib;
-#endif
     spc_cursor input;
     uint8_t input_bytes[];
 };
 
-#ifdef HAVE_ISAL
-static bool start_zlib(spc_section_stream *stream)
-{
-    isal_inflate_init(&stream->zlib);
-    stream->zlib.crc_flag = ISAL_ZLIB;
-    return true;
-}
-
-static spc_error *inflate_some(spc_section_stream *stream)
-{
-    int result = isal_inflate(&stream->zlib);
-    stream->has_ended = stream->zlib.block_state == ISAL_BLOCK_FINISH;
-    return result == ISAL_DECOMP_OK ? NULL : damaged(stream->section);
-}
-
-static void end_zlib(spc_section_stream *stream)
-{
-    (void)stream;
-}
-#else
-static bool start_zlib(spc_section_stream *stream)
-{
-    return inflateInit(&stream->zlib) == Z_OK;
-}
-
-static spc_error *inflate_some(spc_section_stream *stream)
-{
-    int result = inflate(&stream->zlib, Z_NO_FLUSH);
-    stream->has_ended = result == Z_STREAM_END;
-    if (result == Z_MEM_ERROR)
-        return spc_no_memory();
-    return result == Z_OK || result == Z_BUF_ERROR || stream->has_ended ? NULL
-                                                                        : damaged(stream->section);
-}
-
-static void end_zlib(spc_section_stream *stream)
-{
-    inflateEnd(&stream->zlib);
-}
-#endif
-
 static spc_error *step_zlib(spc_section_stream *stream, uint8_t *data, size_t size, size_t *made)
 {
-    stream->zlib.next_in = stream->input_bytes + (stream->input.at - stream->input_bytes);
+    stream->zlib.next_in = stream->input.at;
     stream->zlib.avail_in = (uint32_t)spc_cursor_left(&stream->input);
     stream->zlib.next_out = data;
     stream->zlib.avail_out = (uint32_t)SPC_MIN(size, TRUSTED_SIZE);
-    SPC_TRY(inflate_some(stream));
+    int result = inflate(&stream->zlib, Z_NO_FLUSH);
+    if (result == Z_MEM_ERROR)
+        return spc_no_memory();
     stream->input.at = stream->zlib.next_in;
     *made = (size_t)(stream->zlib.next_out - data);
-    return NULL;
+    stream->has_ended = result == Z_STREAM_END;
+    return result == Z_OK || result == Z_BUF_ERROR || stream->has_ended ? NULL
+                                                                        : damaged(stream->section);
 }
 
 static spc_error *step_zstd(spc_section_stream *stream, void *data, size_t size, size_t *made)
@@ -240,7 +194,7 @@ spc_error *spc_section_stream_create(const spc_binary *binary, const spc_section
     stream->section = section;
     stream->rest = layout;
     if ((layout.packing == PACKING_ZSTD && !(stream->zstd = ZSTD_createDCtx())) ||
-        (layout.packing == PACKING_ZLIB && !start_zlib(stream))) {
+        (layout.packing == PACKING_ZLIB && inflateInit(&stream->zlib) != Z_OK)) {
         free(stream);
         return spc_no_memory();
     }
@@ -253,7 +207,7 @@ void spc_section_stream_destroy(spc_section_stream *stream)
     if (!stream)
         return;
     if (stream->rest.packing == PACKING_ZLIB)
-        end_zlib(stream);
+        inflateEnd(&stream->zlib);
     ZSTD_freeDCtx(stream->zstd);
     free(stream);
 }
