@@ -6,13 +6,22 @@ enum role {
     ROLE_SYSTEM, /* The kernel, a marker, a system library or a language's runtime. */
     ROLE_OWN,
     ROLE_WAITS, /* The program's own, with a name that says that it waits. */
-    ROLE_HELPER /* Likewise, and several functions call it. */
+    ROLE_HELPER /* Likewise, but its callers say better what is waited for. */
+};
+
+#define SEVERAL UINT32_MAX
+
+/* Each is 0 for none, a function plus one, or SEVERAL. */
+struct neighbours {
+    uint32_t caller;
+    uint32_t waiting_callee;
 };
 
 struct finder {
     const spc_call_tree *tree;
-    uint8_t *roles;     /* These have an item for each function. */
-    uint32_t *callers;  /* The first that was seen, plus one. */
+    /* These have an item for each function. */
+    uint8_t *roles;
+    struct neighbours *neighbours;
     uint32_t *rows;     /* Its place among the waiters, plus one. */
     uint64_t *heaviest; /* The weight of the stack that its row describes. */
 };
@@ -69,27 +78,47 @@ static enum role role_of(const spc_tree_function *function)
                : ROLE_OWN;
 }
 
+static void meet(uint32_t *neighbour, uint32_t function)
+{
+    *neighbour = !*neighbour || *neighbour == function + 1 ? function + 1 : SEVERAL;
+}
+
+static void find_neighbours(const struct finder *finder, bool *has_weight)
+{
+    const spc_call_tree *tree = finder->tree;
+    for (size_t i = tree->nodes.count; i--;) {
+        const spc_tree_node *node = &tree->nodes.items[i];
+        if (!(has_weight[i] || tree->self_weights[i]) || node->parent == SPC_NONE)
+            continue;
+        has_weight[node->parent] = true;
+        const uint32_t caller = tree->nodes.items[node->parent].function;
+        if (finder->roles[node->function] != ROLE_WAITS || caller == node->function ||
+            finder->roles[caller] == ROLE_SYSTEM)
+            continue;
+        meet(&finder->neighbours[node->function].caller, caller);
+        meet(&finder->neighbours[caller].waiting_callee, node->function);
+    }
+}
+
+/* Several functions call it, or it is all that a function such as WaitOnLock waits in. */
+static bool is_helper(const struct finder *finder, uint32_t function)
+{
+    const uint32_t caller = finder->neighbours[function].caller;
+    if (!caller || caller == SEVERAL)
+        return caller == SEVERAL;
+    return finder->roles[caller - 1] != ROLE_OWN &&
+           finder->neighbours[caller - 1].waiting_callee == function + 1;
+}
+
 static void assign_roles(const struct finder *finder, bool *has_weight)
 {
     const spc_call_tree *tree = finder->tree;
     for (size_t i = 0; i < tree->functions.count; i++)
         finder->roles[i] = role_of(&tree->functions.items[i]);
-    for (size_t i = tree->nodes.count; i--;) {
-        has_weight[i] |= tree->self_weights[i] != 0;
-        if (tree->nodes.items[i].parent != SPC_NONE)
-            has_weight[tree->nodes.items[i].parent] |= has_weight[i];
-    }
-    SPC_VEC_EACH (node, &tree->nodes) {
-        if (!has_weight[node - tree->nodes.items] || node->parent == SPC_NONE ||
-            finder->roles[node->function] != ROLE_WAITS)
-            continue;
-        uint32_t caller = tree->nodes.items[node->parent].function;
-        if (caller == node->function || finder->roles[caller] == ROLE_SYSTEM)
-            continue;
-        if (finder->callers[node->function] && finder->callers[node->function] != caller + 1)
-            finder->roles[node->function] = ROLE_HELPER;
-        finder->callers[node->function] = caller + 1;
-    }
+    find_neighbours(finder, has_weight);
+    for (uint32_t i = 0; i < tree->functions.count; i++)
+        if (is_helper(finder, i))
+            finder->roles[i] = ROLE_HELPER;
 }
 
 /* Under Python, the waiter is Python code, and not the built-in function that it called. */
@@ -201,9 +230,10 @@ static int compare_waiters(const void *left, const void *right)
 static spc_error *finder_init(struct finder *finder, const spc_call_tree *tree)
 {
     size_t count = tree->functions.count + 1;
-    *finder = (struct finder){tree, calloc(count, sizeof(uint8_t)), calloc(count, sizeof(uint32_t)),
+    *finder = (struct finder){tree, calloc(count, sizeof(uint8_t)),
+                              calloc(count, sizeof(struct neighbours)),
                               calloc(count, sizeof(uint32_t)), calloc(count, sizeof(uint64_t))};
-    if (!finder->roles || !finder->callers || !finder->rows || !finder->heaviest)
+    if (!finder->roles || !finder->neighbours || !finder->rows || !finder->heaviest)
         return spc_no_memory();
     bool *has_weight = calloc(tree->nodes.count + 1, sizeof *has_weight);
     if (!has_weight)
@@ -216,7 +246,7 @@ static spc_error *finder_init(struct finder *finder, const spc_call_tree *tree)
 static void finder_free(struct finder *finder)
 {
     free(finder->roles);
-    free(finder->callers);
+    free(finder->neighbours);
     free(finder->rows);
     free(finder->heaviest);
 }

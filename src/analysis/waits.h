@@ -1,8 +1,7 @@
 /*
  * Who waited. The leaf of an off-CPU stack is the scheduler or a system call's wrapper, which says
  * little. So each wait is charged to the innermost function that is the program's own: not the
- * kernel, the C library or a language's runtime, nor a helper for waiting that several callers
- * share.
+ * kernel, the C library or a language's runtime, nor a helper for waiting.
  */
 #ifndef SPC_ANALYSIS_WAITS_H
 #define SPC_ANALYSIS_WAITS_H

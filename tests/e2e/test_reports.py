@@ -68,6 +68,21 @@ class TextTest(Reports):
                          [["3", "other (tid 4900003)", "app (tid 4900001)", "lock_row"],
                           ["1", "[interrupt or unknown]", "worker (tid 4900002)", "read_query"]])
 
+    def test_helpers_for_waiting_are_passed_over(self):
+        stacks = [["lock_row", "WaitOnLock", "ProcSleep", "WaitLatch", "WaitEventSet"],
+                  ["read_query", "WaitEventSet"],
+                  ["wait_loop", "wait_for_disk"], ["wait_loop", "wait_for_job"], ["wait_for_input"]]
+        script = Script(Event().having("context_switch"), sched_switch())
+        script.switch(APP, T0, out=False)
+        script.work(APP, 1, ["main"])
+        for index, stack in enumerate(stacks):
+            start = 10 + 20 * index
+            script.wait(APP, start, start + 10 - index, ["main", *stack, "epoll_wait"])
+        text = self.write("text", script.write(self.dir / "perf.data"))
+        self.assertEqual([row[2].split()[0] for row in table(text, "Functions that waited")],
+                         ["WaitOnLock", "read_query", "wait_for_disk", "wait_for_job",
+                          "wait_for_input"])
+
     def test_a_wait_is_not_said_to_be_in_the_way_into_the_kernel(self):
         names = ["_text", "entry_SYSCALL_64_after_hwframe", "do_syscall_64", "x64_sys_call",
                  "__x64_sys_futex", "schedule", "_etext"]
