@@ -1,6 +1,7 @@
 """Which file is taken for a recorded binary, and what is said when there is none."""
 import contextlib
 import functools
+import http.server
 import mmap
 import os
 import platform
@@ -10,6 +11,7 @@ import shutil
 import socket
 import struct
 import subprocess
+import threading
 import time
 import unittest
 from pathlib import Path
@@ -303,6 +305,50 @@ class Debuginfod(NamingCase):
         (self.dir / "site" / "buildid").mkdir(parents=True)
         self.served.rename(self.dir / "site" / "buildid" / self.identity)
         self.check(f"file://{self.dir}/site")
+
+    def serve(self, answer):
+        """Returns the URL of a server that sends the file that `answer` gives for a path."""
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                file = answer(self.path)
+                body = file.read_bytes() if file else b""
+                self.send_response(200 if file else 404)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            def log_message(self, *arguments):
+                pass
+
+        server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        threading.Thread(target=server.serve_forever).start()
+        self.addCleanup(server.server_close)
+        self.addCleanup(server.shutdown)
+        return f"http://127.0.0.1:{server.server_port}"
+
+    def test_http(self):
+        files = {f"/buildid/{self.identity}/{file.name}": file for file in self.served.iterdir()}
+        self.check(self.serve(files.get))
+
+    def test_one_download_does_not_hold_up_another(self):
+        recording, files = Recording(), {}
+        for pid, name in enumerate(("one", "two"), 10):
+            program = self.build(f"-Dleaf={name}", name=f"served/{name}")
+            identity = self.build_id(program)
+            files[f"/buildid/{identity}/executable"] = program
+            recording.mmap(pid, 0x10000, 0x10000, f"/gone/{name}", build_id=bytes.fromhex(identity))
+            recording.sample(pid, MS, [USER, 0x10000 + self.address_of(name, program)])
+        both_asked = threading.Barrier(2, timeout=60)
+
+        def answer(path):
+            if path in files:
+                both_asked.wait()
+            return files.get(path)
+
+        self.env["DEBUGINFOD_URLS"] = self.serve(answer)
+        stacks = self.folded(recording.write(self.dir / "two.data"), "--debuginfod", "-j2",
+                             "--symbols", "names")
+        self.assertEqual({stack[-1] for stack in stacks}, {"one", "two"})
 
     def test_a_server_that_never_answers_is_asked_for_one_file(self):
         with socket.create_server(("127.0.0.1", 0), backlog=64) as server:
