@@ -4,7 +4,7 @@ make_man = $(MKDIR_P) doc && $(AWK) -v version=$(VERSION) -f $(srcdir)/doc/man.a
 
 doc/spconvert.1: $(command_pages) $(srcdir)/doc/man.awk Makefile
 	$(AM_V_GEN)$(make_man) -v name=spconvert -v section=1 \
-		-v purpose='convert perf recordings for Perfetto, the Firefox Profiler and pprof' \
+		-v purpose='convert perf recordings for profile viewers, report on them and compare them' \
 		$(command_pages) >$@.tmp && mv $@.tmp $@
 
 doc/spconvert-spool.5: $(srcdir)/doc/spool-format.md $(srcdir)/doc/man.awk Makefile

@@ -31,12 +31,16 @@ function prose(text) {
     return text
 }
 
-# A link keeps its words, and loses its target.
-function without_links(text,    link) {
+# A link keeps its words, and names its file unless that is part of this page.
+function without_links(text,    link, words, file) {
     while (match(text, /\[[^][]+\]\([^ ()]+\)/)) {
         link = substr(text, RSTART + 1, RLENGTH - 1)
-        text = substr(text, 1, RSTART - 1) substr(link, 1, index(link, "](") - 1) \
-            substr(text, RSTART + RLENGTH)
+        words = substr(link, 1, index(link, "](") - 1)
+        file = substr(link, length(words) + 3)
+        sub(/[#)].*/, "", file)
+        if (file ~ /^[a-z-]+\.md$/ && !(file in is_included) && words != file)
+            words = words " (doc/" file ")"
+        text = substr(text, 1, RSTART - 1) words substr(text, RSTART + RLENGTH)
     }
     return text
 }
@@ -100,6 +104,11 @@ function table_row(line,    cells, count, i, written) {
 }
 
 BEGIN {
+    for (argument = 1; argument < ARGC; argument++) {
+        base_name = ARGV[argument]
+        sub(/.*\//, "", base_name)
+        is_included[base_name] = 1
+    }
     print ".TH " toupper(name) " " section " \"\" \"spconvert " version "\""
     print ".nh\n.ad l\n.SH NAME"
     print literal(name) " \\- " purpose

@@ -7,6 +7,7 @@ libinternal_la_SOURCES += \
 	src/analysis/comparison.c \
 	src/analysis/comparison.h \
 	src/analysis/comparison_conditions.c \
+	src/analysis/comparison_doubts.c \
 	src/analysis/comparison_explain.c \
 	src/analysis/comparison_match.c \
 	src/analysis/comparison_nameless.c \

@@ -17,6 +17,7 @@ enum {
 typedef struct spc_module_census {
     uint64_t samples;    /* Those that have a frame in it, however many. */
     uint64_t callerless; /* Those whose only user frame is in it. */
+    uint64_t roots;      /* Those whose outermost frame is in it, and that are not marked as cut. */
     uint64_t unnamed_frames;
     uint64_t unnamed_leaves;
     uint64_t cuts[SPC_CUT_COUNT]; /* Of the stacks whose outermost frame is in it. */

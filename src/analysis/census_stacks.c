@@ -39,6 +39,8 @@ static spc_error *count_frames(const spc_view *view, const uint64_t *node_sample
         if (frame->is_marker)
             continue;
         census->frames += samples;
+        if (parent == SPC_NONE && frame->module != SPC_NONE)
+            census->modules[frame->module].roots += samples;
         if (is_named(view, node)) {
             census->named_frames += samples;
         } else if (frame->module != SPC_NONE) {

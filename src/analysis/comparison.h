@@ -35,6 +35,9 @@ typedef enum spc_gate {
 /* With fewer runs on a side, the gate is undecided. */
 #define SPC_GATE_LEAST_RUNS 3
 
+/* As `runs_needed`, it stands for any larger number too. */
+#define SPC_MOST_RUNS_ADVISED 1000
+
 typedef struct spc_diff_side {
     const spc_run_def *runs; /* With their names, labels, commands and machines. */
     const double *run_weights;
@@ -93,7 +96,7 @@ typedef struct spc_diff {
     bool is_program_renamed; /* The base's program goes by the name of the new side's. */
 
     spc_verdict verdict;
-    /* An empty side, unlike modes or losses may explain any change, so none is significant. */
+    /* An empty side, unlike modes or missing data may explain any change, so none is proven. */
     bool is_unsound;
     double change;     /* 0.15 is 15% more. INFINITY when the base has no weight. */
     bool has_interval; /* Not with one run a side, nor when a side has no weight. */

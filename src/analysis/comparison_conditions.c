@@ -5,6 +5,8 @@
 
 /* A difference in the share of frames that have names, beyond which functions may not match. */
 #define NAMED_SHARE_TOLERANCE 0.1
+/* Likewise for the share of stacks that are cut, beyond which totals do not compare. */
+#define CUT_SHARE_TOLERANCE 0.1
 /* Likewise for the share of one module's frames that have lines. */
 #define LINE_SHARE_TOLERANCE 0.5
 /* A module with less than this share of the frames is not worth a warning. */
@@ -94,6 +96,17 @@ static spc_error *warn_of_stacks(const spc_diff *diff, spc_warnings *warnings)
                     "side with %s, so call paths and the cost of recording differ; give both the "
                     "same --call-graph",
                     methods[pair[SPC_BASE]->stack_method], methods[pair[SPC_NEW]->stack_method]);
+}
+
+static spc_error *warn_of_cuts(const spc_comparer *comparer, spc_warnings *warnings)
+{
+    const double base = spc_cut_share(comparer, SPC_BASE), new = spc_cut_share(comparer, SPC_NEW);
+    if (!isgreater(fabs(base - new), CUT_SHARE_TOLERANCE))
+        return NULL;
+    return spc_warn(warnings, SPC_WARN_UNLIKE_RUNS,
+                    "%.0f%% of the base's stacks are cut and %.0f%% of the new side's, so callers "
+                    "may seem to come and go; --info on a run says how to get whole stacks",
+                    100 * base, 100 * new);
 }
 
 /* Whether perf's name for an event has a modifier, as "cycles:Pu" and "cpu/cycles/u" have "u". */
@@ -250,6 +263,7 @@ spc_error *spc_compare_conditions(spc_comparer *comparer, spc_warnings *warnings
 {
     SPC_TRY(warn_of_machines(comparer, warnings));
     SPC_TRY(warn_of_stacks(comparer->diff, warnings));
+    SPC_TRY(warn_of_cuts(comparer, warnings));
     SPC_TRY(warn_of_modes(comparer, warnings));
     SPC_TRY(warn_of_names(comparer, warnings));
     struct line_census census = {0};

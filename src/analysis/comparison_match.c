@@ -1,13 +1,15 @@
 /*
- * The functions of a comparison are those of the call tree, with three more rules. Unnamed code is
+ * The functions of a comparison are those of the call tree, with four more rules. Unnamed code is
  * one function for its library, unless both sides ran the same build of it. Nameless JavaScript
- * functions that moved are paired. And the sides' programs are one module even if their files have
- * different names, as ./before and ./after do.
+ * functions that moved are paired. A function's lambdas are one, since their numbers shift. And the
+ * sides' programs are one module even if their files have different names, as ./before and ./after
+ * do.
  */
 #include "analysis/call_tree.h"
 #include "analysis/comparison_state.h"
 #include "analysis/short_names.h"
 #include "analysis/waits.h"
+#include "base/text.h"
 
 /* What the modules of one name have in common. */
 struct library {
@@ -26,7 +28,7 @@ struct matcher {
     uint32_t renamed[SPC_SIDES];       /* The programs' libraries if they differ, or SPC_NONE. */
     uint32_t *counts_as; /* For each of the tree's functions, itself or its partner. */
     spc_strings identities;
-    spc_buffer text;
+    spc_buffer text, name;
 };
 
 /* Interns what has been appended to `text`, and empties it. */
@@ -121,10 +123,44 @@ static const char *module_of(const struct matcher *matcher, const spc_tree_funct
     return is_renamed ? names[matcher->renamed[SPC_NEW]].text : function->module;
 }
 
-static spc_error *add_function(spc_diff *diff, const spc_tree_function *function,
+static bool follows(const char *name, const char *at, const char *text)
+{
+    const size_t length = strlen(text);
+    return (size_t)(at - name) >= length && memcmp(at - length, text, length) == 0;
+}
+
+/* The length of a lambda's number at a place in a name: C++'s, Rust's, Go's or Java's. */
+static size_t lambda_number_at(const char *name, const char *at, bool is_go)
+{
+    const size_t marked = *at == '#' || *at == '$', digits = strspn(at + marked, "0123456789");
+    if (!digits)
+        return 0;
+    const char after = at[marked + digits];
+    if (*at == '#')
+        return follows(name, at, "{lambda") || follows(name, at, "{closure") ? 1 + digits : 0;
+    if (*at == '$')
+        return !after && strstr(name, ".lambda$") ? 1 + digits : 0;
+    const bool is_nested = follows(name, at, ".func") && strchr(name, '.') < at - strlen(".func");
+    return is_go && is_nested && (!after || after == '.') ? digits : 0;
+}
+
+static void append_without_lambda_numbers(spc_buffer *out, const spc_tree_function *function)
+{
+    const char *name = function->name;
+    const bool is_go = spc_ends_with(function->file_name, ".go");
+    for (const char *at = name; *at;) {
+        const size_t length = lambda_number_at(name, at, is_go);
+        if (length)
+            at += length;
+        else
+            spc_buffer_byte(out, (uint8_t)*at++);
+    }
+}
+
+static spc_error *add_function(spc_diff *diff, const spc_tree_function *function, const char *name,
                                const char *module, bool is_unnamed)
 {
-    const char *name = !is_unnamed ? function->name : *module ? module : "[unknown]";
+    name = !is_unnamed ? name : *module ? module : "[unknown]";
     spc_diff_function added = {
         .name = spc_arena_printf(&diff->arena, is_unnamed && *name != '[' ? "[%s]" : "%s", name),
         .module = spc_arena_text(&diff->arena, module, strlen(module)),
@@ -142,15 +178,20 @@ static spc_error *match_function(struct matcher *matcher, uint32_t index)
         &matcher->tree.functions.items[matcher->counts_as[matcher->tree.view_functions[index]]];
     const char *module = module_of(matcher, function);
     bool is_unnamed = matcher->comparer->is_unnamed[index];
+    matcher->name.size = 0;
+    append_without_lambda_numbers(&matcher->name, function);
+    spc_buffer_byte(&matcher->name, 0);
+    SPC_TRY(spc_buffer_check(&matcher->name));
+    const char *name = (const char *)matcher->name.data;
     spc_buffer_sized(&matcher->text, module, strlen(module));
     if (!is_unnamed) {
-        spc_buffer_sized(&matcher->text, function->name, strlen(function->name));
+        spc_buffer_sized(&matcher->text, name, strlen(name));
         spc_buffer_text(&matcher->text, function->file_name);
     }
     SPC_TRY(intern_text(matcher, &matcher->identities, &comparer->functions[index]));
     if (comparer->functions[index] < comparer->diff->functions.count)
         return NULL;
-    return add_function(comparer->diff, function, module, is_unnamed);
+    return add_function(comparer->diff, function, name, module, is_unnamed);
 }
 
 static spc_error *note_waiters(struct matcher *matcher, const uint64_t *weights,
@@ -228,5 +269,6 @@ spc_error *spc_compare_match_functions(spc_comparer *comparer)
     SPC_VEC_FREE(&matcher.libraries);
     spc_strings_free(&matcher.identities);
     spc_buffer_free(&matcher.text);
+    spc_buffer_free(&matcher.name);
     return error;
 }

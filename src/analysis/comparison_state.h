@@ -12,6 +12,7 @@ typedef struct spc_whole_run {
     double weight;
     uint64_t samples;
     uint64_t lost_records; /* Less those that the filters rule out. */
+    double cut_weights[2]; /* Of its truncated stacks, by whether shaping keeps them. */
     uint32_t source;       /* Of its last sample, if it has any. */
 } spc_whole_run;
 
@@ -89,6 +90,24 @@ double spc_change_p_value(const spc_comparer *comparer, const spc_series series[
 
 /* Finds the callers and the line behind each function's change. */
 spc_error *spc_compare_explain(spc_comparer *comparer);
+
+/* Why the runs' weights may not be the true ones, the gravest first. */
+typedef enum spc_doubt {
+    SPC_DOUBT_INCOMPLETE_RUN,
+    SPC_DOUBT_LOST_RECORDS,
+    SPC_DOUBT_CUT_STACKS,
+    SPC_DOUBT_NONE
+} spc_doubt;
+
+/* Gives the most, or the least, that each run of a side may weigh, by the doubts up to `last`. */
+void spc_bound_weights(const spc_comparer *comparer, spc_doubt last, unsigned index,
+                       bool wants_most, double *weights);
+
+/* Says that a doubt could change the verdict. */
+spc_error *spc_warn_of_doubt(const spc_comparer *comparer, spc_doubt doubt, spc_warnings *warnings);
+
+/* The share of a side's weight, before shaping, that is in truncated stacks. NaN without any. */
+double spc_cut_share(const spc_comparer *comparer, unsigned index);
 
 /* Gives the verdict, the interval and the gate's result. */
 spc_error *spc_compare_judge(spc_comparer *comparer, spc_warnings *warnings);

@@ -15,8 +15,7 @@
 #define POWER_MARGIN 0.84
 
 enum {
-    USUAL_RUNS = 5,
-    MOST_RUNS = 1000
+    USUAL_RUNS = 5
 };
 
 static double limit_of(const spc_diff *diff)
@@ -51,10 +50,10 @@ static uint32_t runs_to_decide(const spc_diff *diff, double change, double varia
                         : fmax(fabs(change), tolerance - fabs(change));
     uint32_t fewest = SPC_MIN(diff->sides[SPC_BASE].run_count, diff->sides[SPC_NEW].run_count);
     uint32_t runs = SPC_MAX(fewest + 1, SPC_GATE_LEAST_RUNS);
-    while (runs < MOST_RUNS &&
+    while (runs < SPC_MOST_RUNS_ADVISED &&
            (spc_t_quantile(ONE_TAIL / 2, 2.0 * runs - 2) + POWER_MARGIN) * sqrt(variances / runs) >
                margin)
-        runs = SPC_MIN(runs + 1 + runs / 10, MOST_RUNS);
+        runs = SPC_MIN(runs + 1 + runs / 10, SPC_MOST_RUNS_ADVISED);
     return runs;
 }
 
@@ -88,78 +87,50 @@ static void judge_ratio(const spc_comparer *comparer)
         runs_to_decide(diff, ratio.value, is_borrowed ? 2 * larger : base.variance + new.variance);
 }
 
-/* The most, or the least, that a run would weigh had it lost no record. */
-static double weight_without_loss(const spc_comparer *comparer, uint32_t run, bool wants_most)
-{
-    const spc_whole_run *whole = &comparer->whole_runs[run];
-    double sample = whole->samples ? whole->weight / (double)whole->samples
-                                   : comparer->sample_weights[spc_side_of(comparer->diff, run)];
-    double lost = sample * (double)whole->lost_records, weight = comparer->run_weights[run];
-    if (!comparer->diff->is_normalized)
-        return wants_most ? weight + lost : weight;
-    /* A share falls if the lost samples were of code that shaping leaves out. */
-    if (wants_most || !spc_options_have_shaping(comparer->view->options))
-        weight += lost * comparer->run_scales[run];
-    return weight * whole->weight / (whole->weight + lost);
-}
-
-/* Judges a copy of the comparison in which the losses all count against one side. */
-static spc_diff judge_without_loss(const spc_comparer *comparer, unsigned heavier, double *weights)
+/* Judges a copy of the comparison in which the doubts up to `last` all count against one side. */
+static spc_diff judge_extreme(const spc_comparer *comparer, spc_doubt last, unsigned heavier,
+                              double *weights)
 {
     spc_diff diff = *comparer->diff;
     spc_comparer trial = *comparer;
     trial.diff = &diff;
     for (unsigned index = 0; index < SPC_SIDES; index++) {
         spc_diff_side *side = &diff.sides[index];
+        spc_bound_weights(comparer, last, index, index == heavier, weights + side->first_run);
         side->run_weights = weights + side->first_run;
         side->weight = 0;
-        for (uint32_t run = side->first_run; run < side->first_run + side->run_count; run++) {
-            weights[run] = weight_without_loss(comparer, run, index == heavier);
-            side->weight += weights[run];
-        }
+        for (uint32_t i = 0; i < side->run_count; i++)
+            side->weight += side->run_weights[i];
         side->weight /= side->run_count;
     }
     judge_ratio(&trial);
     return diff;
 }
 
-static spc_error *warn_of_losses(const spc_comparer *comparer, spc_warnings *warnings)
-{
-    uint64_t lost[SPC_SIDES] = {0};
-    for (uint32_t run = 0; run < comparer->view->model->runs.count; run++)
-        spc_total_add(&lost[spc_side_of(comparer->diff, run)],
-                      comparer->whole_runs[run].lost_records);
-    const char *code = SPC_WARN_INCONCLUSIVE_COMPARISON;
-    const char *rest = "which could change the verdict; record again with larger buffers (-m 16M) "
-                       "or a lower rate (-F)";
-    if (lost[SPC_BASE] && lost[SPC_NEW])
-        return spc_warn(warnings, code,
-                        "the base lost %" PRIu64 " of its records and the new side %" PRIu64 ", %s",
-                        lost[SPC_BASE], lost[SPC_NEW], rest);
-    return spc_warn(warnings, code, "the %s lost %" PRIu64 " of its records, %s",
-                    lost[SPC_BASE] ? "base" : "new side", lost[SPC_BASE] + lost[SPC_NEW], rest);
-}
-
-/* Keeps the verdict and the gate's result only where they hold whatever the lost records were. */
-static spc_error *judge_with_losses(spc_comparer *comparer, bool *depends_on_losses)
+/* Keeps the verdict and the gate's result only where they hold whatever the runs lack. */
+static spc_error *judge_with_doubts(spc_comparer *comparer, spc_doubt *decisive)
 {
     spc_diff *diff = comparer->diff;
     double *weights =
         spc_arena_alloc(&comparer->scratch, comparer->view->model->runs.count, sizeof *weights);
     if (!weights)
         return spc_no_memory();
-    const spc_diff extremes[] = {judge_without_loss(comparer, SPC_BASE, weights),
-                                 judge_without_loss(comparer, SPC_NEW, weights)};
+    spc_diff extremes[SPC_DOUBT_NONE][SPC_SIDES];
+    for (spc_doubt doubt = 0; doubt < SPC_DOUBT_NONE; doubt++)
+        for (unsigned side = 0; side < SPC_SIDES; side++)
+            extremes[doubt][side] = judge_extreme(comparer, doubt, side, weights);
     judge_ratio(comparer);
-    for (size_t i = 0; i < SPC_COUNT(extremes) && comparer->view->model->recording.lost_records;
-         i++) {
-        bool moves_gate = diff->gate != SPC_GATE_UNDECIDED && diff->gate != extremes[i].gate;
-        if (moves_gate)
-            diff->gate = SPC_GATE_UNDECIDED;
-        if (moves_gate ||
-            (diff->verdict != SPC_VERDICT_INCONCLUSIVE && diff->verdict != extremes[i].verdict)) {
-            diff->verdict = SPC_VERDICT_INCONCLUSIVE;
-            *depends_on_losses = true;
+    for (spc_doubt doubt = 0; doubt < SPC_DOUBT_NONE; doubt++) {
+        for (unsigned side = 0; side < SPC_SIDES; side++) {
+            const spc_diff *extreme = &extremes[doubt][side];
+            bool moves_gate = diff->gate != SPC_GATE_UNDECIDED && diff->gate != extreme->gate;
+            if (moves_gate)
+                diff->gate = SPC_GATE_UNDECIDED;
+            if (moves_gate ||
+                (diff->verdict != SPC_VERDICT_INCONCLUSIVE && diff->verdict != extreme->verdict)) {
+                diff->verdict = SPC_VERDICT_INCONCLUSIVE;
+                *decisive = SPC_MIN(*decisive, doubt);
+            }
         }
     }
     return NULL;
@@ -174,7 +145,7 @@ static spc_error *warn_of_absence(const spc_diff *diff, spc_warnings *warnings)
                     spc_empty_side(diff));
 }
 
-static spc_error *warn_of_doubt(const spc_diff *diff, spc_warnings *warnings)
+static spc_error *warn_of_noise(const spc_diff *diff, spc_warnings *warnings)
 {
     const char *code = SPC_WARN_INCONCLUSIVE_COMPARISON;
     if (diff->view->model->runs.count == SPC_SIDES)
@@ -182,10 +153,16 @@ static spc_error *warn_of_doubt(const spc_diff *diff, spc_warnings *warnings)
                         "one run a side cannot tell a change from the noise between runs; record "
                         "about %" PRIu32 " runs a side",
                         diff->runs_needed);
+    if (diff->runs_needed == SPC_MOST_RUNS_ADVISED && diff->gate != SPC_GATE_NONE &&
+        diff->change > diff->tolerance / 2 && diff->low > 0)
+        return spc_warn(warnings, code,
+                        "it is slower by so nearly the limit that more runs are unlikely to tell "
+                        "on which side of it; decide by the interval");
     return spc_warn(warnings, code,
                     "the runs vary too much to decide; record %s %" PRIu32
                     " runs a side, or use a quieter machine",
-                    diff->runs_needed == MOST_RUNS ? "over" : "about", diff->runs_needed);
+                    diff->runs_needed == SPC_MOST_RUNS_ADVISED ? "over" : "about",
+                    diff->runs_needed);
 }
 
 static void mark_unsound(spc_diff *diff)
@@ -211,17 +188,17 @@ spc_error *spc_compare_judge(spc_comparer *comparer, spc_warnings *warnings)
     diff->change = base->weight > 0  ? new->weight / base->weight - 1
                    : new->weight > 0 ? INFINITY
                                      : 0;
-    bool depends_on_losses = false;
+    spc_doubt doubt = SPC_DOUBT_NONE;
     if (!spc_empty_side(diff) && (base->run_count > 1 || new->run_count > 1))
-        SPC_TRY(judge_with_losses(comparer, &depends_on_losses));
+        SPC_TRY(judge_with_doubts(comparer, &doubt));
     if (has_gate && (!can_gate || comparer->has_unlike_modes))
         diff->gate = SPC_GATE_UNDECIDED;
     if (comparer->has_unlike_modes)
         diff->verdict = SPC_VERDICT_INCONCLUSIVE;
-    if (spc_empty_side(diff) || comparer->has_unlike_modes || depends_on_losses)
+    if (spc_empty_side(diff) || comparer->has_unlike_modes || doubt != SPC_DOUBT_NONE)
         mark_unsound(diff);
     else if (diff->verdict == SPC_VERDICT_INCONCLUSIVE)
-        return warn_of_doubt(diff, warnings);
+        return warn_of_noise(diff, warnings);
 
     /* There is a verdict, or else more runs would not give one. */
     diff->runs_needed = 0;
@@ -231,5 +208,5 @@ spc_error *spc_compare_judge(spc_comparer *comparer, spc_warnings *warnings)
         return spc_warn(warnings, SPC_WARN_INCONCLUSIVE_COMPARISON,
                         "the runs do not count the same modes, so their weights cannot be "
                         "compared; record them all the same way");
-    return depends_on_losses ? warn_of_losses(comparer, warnings) : NULL;
+    return doubt != SPC_DOUBT_NONE ? spc_warn_of_doubt(comparer, doubt, warnings) : NULL;
 }

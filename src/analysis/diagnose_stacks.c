@@ -158,23 +158,29 @@ spc_error *spc_check_frame_pointers(const spc_diagnosis *diagnosis)
     return NULL;
 }
 
-/* Such stacks mostly reach their root, so nothing but the command shows that they have holes. */
+/*
+ * No thread starts in Java code, so chains that do have lost their callers. Others reach their
+ * root, and then nothing but the command shows that they have holes.
+ */
 spc_error *spc_check_java_frames(const spc_diagnosis *diagnosis)
 {
     const spc_model *model = diagnosis->view->model;
     const spc_stack_method method = model->events.items[diagnosis->view->main_event].stack_method;
     if (method == SPC_STACKS_NONE || method == SPC_STACKS_LBR ||
-        !spc_java_was_run_without_frame_pointers(&model->recording) ||
         spc_diagnosis_has_warning(diagnosis, SPC_WARN_BROKEN_FRAME_POINTERS))
         return NULL;
     uint8_t *makers;
     SPC_TRY(spc_find_makers(diagnosis->view, &makers));
-    uint64_t samples = 0;
-    for (size_t i = 0; i < model->modules.count; i++)
-        if (makers[i] == SPC_MAKER_JAVA && model->modules.items[i].kind >= SPC_MODULE_ANONYMOUS)
-            samples += diagnosis->census->modules[i].samples;
+    uint64_t samples = 0, roots = 0;
+    for (size_t i = 0; i < model->modules.count; i++) {
+        if (makers[i] != SPC_MAKER_JAVA || model->modules.items[i].kind < SPC_MODULE_ANONYMOUS)
+            continue;
+        samples += diagnosis->census->modules[i].samples;
+        roots += method == SPC_STACKS_FRAME_POINTERS ? diagnosis->census->modules[i].roots : 0;
+    }
     free(makers);
-    if (!spc_are_many_stacks(diagnosis, samples, 0.05))
+    const bool is_told = spc_java_was_run_without_frame_pointers(&model->recording);
+    if (!spc_are_many_stacks(diagnosis, is_told ? samples : roots, 0.05))
         return NULL;
     return spc_diagnosis_warn(diagnosis, SPC_WARN_BROKEN_FRAME_POINTERS,
                               "%s of stacks hold Java code, whose callers are skipped unless it "
@@ -185,7 +191,11 @@ spc_error *spc_check_java_frames(const spc_diagnosis *diagnosis)
 static const char *offer_stitching(const spc_diagnosis *diagnosis)
 {
     const bool was_stitched = diagnosis->view->model->recording.flags & SPC_RECORDING_STITCHED;
-    return was_stitched ? "" : "convert the recording with --stitch, or ";
+    if (was_stitched)
+        return "";
+    return diagnosis->view->options->stitch
+               ? "a spool cannot be stitched, so give --stitch when converting the recording, or "
+               : "convert the recording with --stitch, or ";
 }
 
 static uint64_t recorded_copy_size(const spc_diagnosis *diagnosis)
@@ -230,6 +240,11 @@ static spc_error *check_stack_copy(const struct cuts *cuts)
     const uint64_t *counts = cuts->counts[SPC_UNWIND_STACK_COPY_TOO_SMALL];
     if (!spc_are_many_stacks(diagnosis, total_of(counts), 0.02))
         return NULL;
+    if (diagnosis->view->model->recording.flags & SPC_RECORDING_MIXED_COPIES)
+        return spc_diagnosis_warn(diagnosis, SPC_WARN_STACK_COPY_TOO_SMALL,
+                                  "%s of stacks were cut by the stack copy, whose size differs "
+                                  "between the runs; -v gives the advice for each input",
+                                  spc_share_of_samples(diagnosis, total_of(counts)).text);
     const uint64_t size = recorded_copy_size(diagnosis);
     const spc_maker maker = commonest_maker(counts);
     const bool is_largest = size >= LARGEST_STACK_COPY, is_round = size % 1024 == 0;

@@ -52,6 +52,13 @@ static spc_error *match_marker(const spc_patterns *patterns, const char *name, b
     return NULL;
 }
 
+/* These are never hidden: without them, waiting would pass for the running time of the leaf. */
+static bool is_wait_marker(const spc_view_function *function, const char *name)
+{
+    return function->kind == SPC_FRAME_MARKER &&
+           (strcmp(name, "[blocked]") == 0 || strcmp(name, "[preempted]") == 0);
+}
+
 static spc_error *mark_functions(struct shaper *shaper, const spc_patterns *patterns, uint8_t mark,
                                  bool *has_match)
 {
@@ -62,6 +69,8 @@ static spc_error *mark_functions(struct shaper *shaper, const spc_patterns *patt
         bool matches;
         const spc_view_function *function = &view->functions.items[i];
         const char *name = spc_view_text(view, function->name);
+        if (mark == HIDDEN && is_wait_marker(function, name))
+            continue;
         SPC_TRY(function->kind == SPC_FRAME_MARKER ? match_marker(patterns, name, &matches)
                                                    : spc_patterns_match(patterns, name, &matches));
         shaper->function_marks[i] |= matches ? mark : 0;

@@ -65,12 +65,20 @@ static bool is_runtime_name(const char *name)
                    false);
 }
 
+static bool is_in_python_library(const char *file)
+{
+    return spc_starts_with(file, "<frozen ") ||
+           (has_any(file, "/lib/python3 /lib64/python3 ", true) &&
+            !has_any(file, "/site-packages/ /dist-packages/ ", true));
+}
+
 static enum role role_of(const spc_tree_function *function)
 {
     if (function->kind == SPC_FRAME_KERNEL || function->kind == SPC_FRAME_MARKER)
         return ROLE_SYSTEM;
-    if (function->kind != SPC_FRAME_PYTHON &&
-        (is_system_library(function->module) || is_runtime_name(function->bare_name)))
+    if (function->kind == SPC_FRAME_PYTHON
+            ? is_in_python_library(function->file)
+            : is_system_library(function->module) || is_runtime_name(function->bare_name))
         return ROLE_SYSTEM;
     return has_any(function->bare_name, "wait Wait sleep Sleep park Park futex Futex Semaphore ",
                    true)
@@ -135,6 +143,8 @@ static uint32_t choose_waiter(const struct finder *finder, uint32_t leaf)
 {
     const spc_call_tree *tree = finder->tree;
     uint32_t at = skip_to_python(tree, leaf), chosen = at;
+    const bool is_python =
+        tree->functions.items[tree->nodes.items[at].function].kind == SPC_FRAME_PYTHON;
     enum {
         FOUND_NOTHING,
         FOUND_KERNEL,
@@ -145,6 +155,8 @@ static uint32_t choose_waiter(const struct finder *finder, uint32_t leaf)
     for (; at != SPC_NONE; at = tree->nodes.items[at].parent) {
         uint32_t function = tree->nodes.items[at].function;
         spc_frame_kind kind = tree->functions.items[function].kind;
+        if (is_python && kind != SPC_FRAME_PYTHON)
+            continue;
         enum role role = finder->roles[function];
         unsigned level = kind == SPC_FRAME_MARKER   ? FOUND_NOTHING
                          : kind == SPC_FRAME_KERNEL ? FOUND_KERNEL

@@ -112,13 +112,17 @@ spc_error *spc_finder_is_borrowed_id(spc_finder *finder, const spc_module_def *m
     return NULL;
 }
 
+static bool is_same_file(const spc_cached_file *a, const spc_cached_file *b)
+{
+    return a->status.st_dev == b->status.st_dev && a->status.st_ino == b->status.st_ino;
+}
+
 static spc_match match_by_inode(const spc_search *search, const spc_cached_file *file)
 {
     const spc_wanted *wanted = search->context;
     const spc_module_def *module = wanted->module;
     const struct stat *status = &file->status;
-    if (wanted->replacement && wanted->replacement->status.st_dev == status->st_dev &&
-        wanted->replacement->status.st_ino == status->st_ino)
+    if (wanted->replacement && is_same_file(wanted->replacement, file))
         return SPC_MATCH_MISMATCH;
     /* On overlayfs and btrfs, stat() and the kernel's records disagree about the device. */
     bool same_device = module->inode && major(status->st_dev) == module->device_major &&
@@ -249,15 +253,19 @@ spc_error *spc_match_consider(spc_search *search, spc_binary *binary)
     spc_located *located = wanted->located;
     if (verdict.match <= SPC_MATCH_MISMATCH || (binary->is_debug_only && located->binary))
         return NULL;
+    if (verdict.match == SPC_MATCH_UNVERIFIED && located->binary &&
+        is_same_file(located->binary->file, binary->file))
+        return NULL;
     located->binary = binary;
     located->status.match = verdict.match;
     located->status.file = binary->file->path;
     located->status.build_id = binary->build_id;
-    if (verdict.doubt) {
-        located->status.warning_code = SPC_WARN_UNVERIFIED_BINARY;
-        located->status.cause = verdict.doubt;
-        located->status.advice = SPC_UNVERIFIED_BINARY_ADVICE;
-    }
+    located->status.warning_code = verdict.doubt ? SPC_WARN_UNVERIFIED_BINARY : NULL;
+    located->status.cause = verdict.doubt;
+    located->status.advice = verdict.doubt ? SPC_UNVERIFIED_BINARY_ADVICE : NULL;
+    /* So is a doubtful file at the recorded path, since the user may have given the right one. */
+    if (verdict.doubt && wanted->place == SPC_PLACE_RECORDED)
+        return NULL;
     if (!binary->is_debug_only || wanted->module->kind == SPC_MODULE_KERNEL)
         search->found = binary->file->path;
     return NULL;

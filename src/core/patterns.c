@@ -2,8 +2,10 @@
 
 #include <locale.h>
 #include <regex.h>
+#include <string.h>
 
 struct spc_patterns {
+    const spc_text_list *expressions;
     locale_t c_locale;
     size_t count;
     regex_t compiled[];
@@ -46,6 +48,7 @@ spc_error *spc_patterns_create(const spc_text_list *expressions, const char *opt
         free(patterns);
         return spc_no_memory();
     }
+    patterns->expressions = expressions;
     locale_t callers = uselocale(patterns->c_locale);
     spc_error *error = compile_all(patterns, expressions, option);
     uselocale(callers);
@@ -74,7 +77,9 @@ spc_error *spc_patterns_match(const spc_patterns *patterns, const char *text, bo
     locale_t callers = uselocale(patterns->c_locale);
     int status = REG_NOMATCH;
     for (size_t i = 0; i < patterns->count && status == REG_NOMATCH; i++)
-        status = regexec(&patterns->compiled[i], text, 0, NULL, 0);
+        status = strcmp(patterns->expressions->items[i], text) == 0
+                     ? 0
+                     : regexec(&patterns->compiled[i], text, 0, NULL, 0);
     uselocale(callers);
     *matches = status == 0;
     return status == 0 || status == REG_NOMATCH ? NULL : spc_no_memory();

@@ -38,6 +38,7 @@ const char *spc_warning_code(uint32_t index)
         SPC_WARN_DEBUGINFOD,
         SPC_WARN_UNLIKE_RUNS,
         SPC_WARN_INCONCLUSIVE_COMPARISON,
+        SPC_WARN_REUSED_JIT_ADDRESSES,
     };
     return index < SPC_COUNT(codes) ? codes[index] : NULL;
 }
@@ -68,4 +69,13 @@ void spc_warnings_free(spc_warnings *warnings)
 {
     SPC_VEC_FREE(&warnings->list);
     spc_arena_free(&warnings->arena);
+}
+
+bool spc_warning_means_missing_samples(const spc_warning *warning)
+{
+    return (strcmp(warning->code, SPC_WARN_UNFINISHED_RECORDING) == 0 ||
+            strcmp(warning->code, SPC_WARN_TRUNCATED_INPUT) == 0 ||
+            strcmp(warning->code, SPC_WARN_DAMAGED_INPUT) == 0) &&
+           !strstr(warning->message, SPC_LACKS_FEW_RECORDS) &&
+           !strstr(warning->message, SPC_LACKS_ONLY_FEATURES);
 }

@@ -34,6 +34,7 @@
 #define SPC_WARN_MISSING_KERNEL_SYMBOLS "missing-kernel-symbols"
 #define SPC_WARN_KERNEL_HIDDEN "kernel-addresses-hidden"
 #define SPC_WARN_MISSING_JIT_SYMBOLS "missing-jit-symbols"
+#define SPC_WARN_REUSED_JIT_ADDRESSES "reused-jit-addresses"
 #define SPC_WARN_INTERPRETED_CODE "interpreted-code"
 #define SPC_WARN_JIT_CLOCK "jit-clock"
 #define SPC_WARN_DEBUGINFOD "debuginfod-unreachable"
@@ -60,5 +61,12 @@ SPC_PRINTF(3, 4)
 spc_error *spc_warn(spc_warnings *warnings, const char *code, const char *format, ...);
 
 void spc_warnings_free(spc_warnings *warnings);
+
+/* These words mark damage that costs next to no samples. Saved spools hold them as they are. */
+#define SPC_LACKS_FEW_RECORDS "lacks its last few records"
+#define SPC_LACKS_ONLY_FEATURES "build ids or event names may be missing"
+
+/* Whether it says that the input lacks an unknown number of samples. */
+bool spc_warning_means_missing_samples(const spc_warning *warning);
 
 #endif

@@ -37,6 +37,8 @@ libinternal_la_SOURCES += \
 	src/export/html/html.c \
 	src/export/html/payload.c \
 	src/export/html/payload.h \
+	src/export/narrowing.c \
+	src/export/narrowing.h \
 	src/export/perfetto/callstacks.c \
 	src/export/perfetto/interning.c \
 	src/export/perfetto/notes.c \

@@ -1,5 +1,8 @@
 #include "export/about.h"
 
+#include "export/narrowing.h"
+#include "spool/labels.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -63,17 +66,45 @@ static void show_recording(const spc_timeline *timeline, spc_fact_fn *show, void
         show(context, "Thinned", text);
 }
 
-void spc_each_fact(const spc_timeline *timeline, spc_fact_kind kind, spc_fact_fn *show,
+/* Shows what a buffer holds, if anything, and empties it. */
+static void show_buffer(const char *name, spc_buffer *text, spc_fact_fn *show, void *context)
+{
+    if (!text->size)
+        return;
+    spc_buffer_byte(text, 0);
+    if (!text->failed)
+        show(context, name, (const char *)text->data);
+    text->size = 0;
+}
+
+static void show_labels(const spc_model *model, spc_buffer *text, spc_fact_fn *show, void *context)
+{
+    SPC_VEC_EACH (label, &model->labels)
+        show(context, label->key, label->value);
+    SPC_VEC_EACH (run, &model->runs) {
+        spc_append_own_labels(text, run, model->labels.items, model->labels.count);
+        show_buffer(run->name, text, show, context);
+    }
+}
+
+bool spc_each_fact(const spc_timeline *timeline, spc_fact_kind kind, spc_fact_fn *show,
                    void *context)
 {
     const spc_view *view = &timeline->view;
-    if (kind == SPC_FACT_RECORDING)
+    spc_buffer text = {0};
+    if (kind == SPC_FACT_RECORDING) {
         show_recording(timeline, show, context);
-    for (size_t i = 0; kind == SPC_FACT_LABEL && i < view->model->labels.count; i++)
-        show(context, view->model->labels.items[i].key, view->model->labels.items[i].value);
+        spc_append_narrowing(&text, view->options);
+        show_buffer(SPC_NARROWING_NAME, &text, show, context);
+    }
+    if (kind == SPC_FACT_LABEL)
+        show_labels(view->model, &text, show, context);
     for (size_t i = 0; kind == SPC_FACT_WARNING && view->warnings && i < view->warnings->list.count;
          i++)
         if (spc_warning_is_lasting(view->warnings, i))
             show(context, view->warnings->list.items[i]->code,
                  view->warnings->list.items[i]->message);
+    const bool is_whole = !text.failed;
+    spc_buffer_free(&text);
+    return is_whole;
 }

@@ -16,7 +16,8 @@ typedef enum spc_fact_kind {
 /* The strings last for the call alone. */
 typedef void spc_fact_fn(void *context, const char *name, const char *text);
 
-void spc_each_fact(const spc_timeline *timeline, spc_fact_kind kind, spc_fact_fn *show,
+/* Returns false if memory ran out. */
+bool spc_each_fact(const spc_timeline *timeline, spc_fact_kind kind, spc_fact_fn *show,
                    void *context);
 
 #endif

@@ -5,6 +5,8 @@
 #include "import/sched/losses.h"
 #include "import/sched/switches.h"
 
+#include <inttypes.h>
+
 enum {
     RECORDS_BETWEEN_POLLS = 4096,
     UNTIMED_SPACING = 1000000
@@ -54,11 +56,15 @@ static bool has_timed_samples(const spc_attrs *attrs)
 static bool may_lack_mappings(const spc_session *session)
 {
     const spc_features *features = &session->features;
-    SPC_VEC_EACH (attr, &session->attrs.list)
+    const uint32_t cpus = features->recording.cpu_count;
+    bool tracks_all_cpus = false;
+    SPC_VEC_EACH (attr, &session->attrs.list) {
         if (attr->write_backward ||
             (attr->tracks_mappings && !attr->inherit && features->target != SPC_TARGET_CPUS))
             return true;
-    return features->names_some_cpus || features->may_pause;
+        tracks_all_cpus |= attr->tracks_mappings && cpus && attr->id_count >= cpus;
+    }
+    return (features->names_some_cpus && !tracks_all_cpus) || features->may_pause;
 }
 
 /* A pipe describes its events among its first records, so this waits until they are needed. */
@@ -268,6 +274,18 @@ static bool saw_only_waiting(const spc_import *import)
     return follows_cpu_time && session->features.watched_tids.count && !import->replay.now;
 }
 
+/* Returns where the threads may have run unseen, in words; or NULL. */
+static const char *unseen_mode(const spc_session *session)
+{
+    bool sees_user = false, sees_kernel = false;
+    SPC_VEC_EACH (attr, &session->attrs.list) {
+        const bool is_sampled = spc_attr_follows_cpu_time(attr);
+        sees_user |= attr->context_switch || (is_sampled && !attr->exclude_user);
+        sees_kernel |= attr->context_switch || (is_sampled && !attr->exclude_kernel);
+    }
+    return !sees_kernel ? "the kernel" : !sees_user ? "user code" : NULL;
+}
+
 static spc_error *explain_emptiness(const spc_import *import)
 {
     const spc_session *session = &import->replay.session;
@@ -285,6 +303,17 @@ static spc_error *explain_emptiness(const spc_import *import)
         return spc_fail(SPC_ERROR_EMPTY,
                         "it holds only AUX trace data (Intel PT or the like); make "
                         "samples of that with perf inject --itrace");
+    if (session->features.recording.lost_records)
+        return spc_fail(SPC_ERROR_EMPTY,
+                        "it holds no samples, but %" PRIu64 " records were lost; record with "
+                        "larger buffers (-m 16M)",
+                        session->features.recording.lost_records);
+    if (saw_only_waiting(import) && unseen_mode(session))
+        return spc_fail(SPC_ERROR_EMPTY,
+                        "it holds no samples: the process was hung or idle, or ran only in %s, "
+                        "which was not sampled; add --switch-events to tell which, or see where "
+                        "it waits with eu-stack -p %d or gdb",
+                        unseen_mode(session), (int)session->features.watched_tids.items[0]);
     if (saw_only_waiting(import))
         return spc_fail(
             SPC_ERROR_EMPTY,

@@ -23,7 +23,7 @@ spc_error *spc_container_check_ending(spc_session *session, const spc_framer *fr
                         subject, framer->end_offset);
     if (framer->ending == SPC_ENDING_UNFLUSHED)
         return spc_warn(&session->warnings, SPC_WARN_TRUNCATED_INPUT,
-                        "%s lacks its last few records, which perf compressed but did not write; "
+                        "%s " SPC_LACKS_FEW_RECORDS ", which perf compressed but did not write; "
                         "if they matter, record without -z",
                         subject);
     if (framer->ending == SPC_ENDING_DAMAGED)
@@ -62,8 +62,8 @@ static spc_error *check_section(spc_session *session, const spc_framer *framer,
     if (!data->cut_offset || framer->ending == SPC_ENDING_CUT)
         return NULL;
     return spc_warn(&session->warnings, SPC_WARN_TRUNCATED_INPUT,
-                    "it is cut short at offset %" PRIu64 ", after its records, so build ids or "
-                    "event names may be missing; copy it again",
+                    "it is cut short at offset %" PRIu64
+                    ", after its records, so " SPC_LACKS_ONLY_FEATURES "; copy it again",
                     data->cut_offset);
 }
 

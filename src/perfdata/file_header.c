@@ -180,8 +180,7 @@ static spc_error *read_feature_sections(struct file *file, spc_cursor table, uin
         return NULL;
     return spc_warn(&file->session->warnings, SPC_WARN_DAMAGED_INPUT,
                     "%u of its feature sections cannot be read (the first is listed at offset "
-                    "%" PRIu64 "), so build ids or event names may be missing; copy or record it "
-                    "again",
+                    "%" PRIu64 "), so " SPC_LACKS_ONLY_FEATURES "; copy or record it again",
                     damage.count, damage.first_offset);
 }
 

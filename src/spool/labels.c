@@ -58,3 +58,17 @@ spc_error *spc_shared_labels(const spc_run_def *runs, size_t run_count, spc_aren
             shared[(*count)++] = runs->labels[i];
     return NULL;
 }
+
+void spc_append_own_labels(spc_buffer *out, const spc_run_def *run, const spc_label_def *shared,
+                           size_t shared_count)
+{
+    const size_t start = out->size;
+    for (uint32_t i = 0; i < run->label_count; i++) {
+        if (spc_label_value(shared, shared_count, run->labels[i].key))
+            continue;
+        spc_buffer_text(out, out->size > start ? ", " : "");
+        spc_buffer_text(out, run->labels[i].key);
+        spc_buffer_byte(out, '=');
+        spc_buffer_text(out, run->labels[i].value);
+    }
+}

@@ -14,4 +14,8 @@ const char *spc_label_value(const spc_label_def *labels, size_t count, const cha
 spc_error *spc_shared_labels(const spc_run_def *runs, size_t run_count, spc_arena *arena,
                              const spc_label_def **labels, uint32_t *count);
 
+/* Appends "KEY=VALUE, ..." for those of a run's labels whose keys are not in a list. */
+void spc_append_own_labels(spc_buffer *out, const spc_run_def *run, const spc_label_def *shared,
+                           size_t shared_count);
+
 #endif

@@ -95,6 +95,8 @@ static spc_error *merge_event(spc_merge *merge, spc_merge_input *input, size_t i
         id++;
     if (id == merge->events.count)
         SPC_TRY(define_event(merge, *event, &id));
+    merge->has_mixed_copies |= merge->events.items[id].stack_copy_size != event->stack_copy_size ||
+                               input->model->recording.flags & SPC_RECORDING_MIXED_COPIES;
     input->events[index] = id;
     input->keeps_fields[index] = has_same_fields(&merge->events.items[id], event);
     if (!input->keeps_fields[index] && event->field_count)

@@ -78,8 +78,20 @@ static spc_error *keep_events(spc_merge *merge, const spc_merge_input *input, sp
     return NULL;
 }
 
+/* The warnings of a merged spool are those of its runs, which have been judged one by one. */
+static bool is_incomplete(const spc_merge_input *input)
+{
+    if (input->model->runs.count)
+        return input->reader->has_unsaved_warnings;
+    SPC_VEC_EACH (warning, &input->model->warnings.list)
+        if (spc_warning_means_missing_samples(*warning))
+            return true;
+    return false;
+}
+
 static spc_error *note_run(spc_merge *merge, const spc_merge_input *input, spc_run_def run)
 {
+    run.recording.flags |= is_incomplete(input) ? SPC_RECORDING_INCOMPLETE : 0;
     SPC_TRY(make_unique(merge, &run.name));
     for (size_t i = 0; i < RECORDING_TEXTS; i++)
         SPC_TRY(spc_merge_keep(merge, text_of(&run.recording, i)));
@@ -155,7 +167,7 @@ static spc_recording_def describe_whole(spc_merge *merge, spc_recording_def whol
         whole.needed_copy_size = SPC_MAX(whole.needed_copy_size, part->needed_copy_size);
         whole.lost_records += SPC_MIN(part->lost_records, UINT64_MAX - whole.lost_records);
     }
-    whole.flags |= shared_flags;
+    whole.flags |= shared_flags | (merge->has_mixed_copies ? SPC_RECORDING_MIXED_COPIES : 0);
     return whole;
 }
 

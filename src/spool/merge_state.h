@@ -35,6 +35,7 @@ struct spc_merge {
     SPC_VEC(uint32_t) name_uses; /* For each of those. */
     SPC_VEC(spc_merged_warning) warnings;
     spc_symbol_level symbol_level;
+    bool has_mixed_copies;
     spc_arena arena;
 };
 

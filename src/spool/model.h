@@ -34,7 +34,12 @@ enum {
     /* Its runs' clocks could not be related, so each run starts at zero. */
     SPC_RECORDING_RUNS_AT_ZERO = 1 << 3,
     /* It was imported with --stitch, whether or not that extended a stack. */
-    SPC_RECORDING_STITCHED = 1 << 4
+    SPC_RECORDING_STITCHED = 1 << 4,
+    /* Of a run: its input was unfinished, cut or damaged, and lacks an unknown number of samples.
+     */
+    SPC_RECORDING_INCOMPLETE = 1 << 5,
+    /* Its runs differ in the size of their stack copies. An event has that of its first run. */
+    SPC_RECORDING_MIXED_COPIES = 1 << 6
 };
 
 typedef struct spc_recording_def {

@@ -15,6 +15,7 @@ libinternal_la_SOURCES += \
 	src/symbols/dwarf/levels.c \
 	src/symbols/dwarf/line_table.c \
 	src/symbols/dwarf/line_table.h \
+	src/symbols/dwarf/names.c \
 	src/symbols/dwarf/reader.c \
 	src/symbols/dwarf/reader.h \
 	src/symbols/dwarf/scopes.c \

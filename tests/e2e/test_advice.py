@@ -159,6 +159,45 @@ class Constructed(Case):
         warnings = self.run_in("/gone/System.Private.CoreLib.dll", "/gone/dotnet")
         self.assertIn("DOTNET_ReadyToRun=0", warnings["missing-binary"])
 
+    def test_a_map_that_gives_an_address_several_names(self):
+        recording = Recording()
+        recording.mmap(10, 0x900000, 0x1000, "//anon")
+        for step in range(4):
+            recording.sample(10, MS, [USER, 0x900008 + 0x10 * step])
+        path = recording.write(self.dir / "perf.data")
+        for earlier, share in ("900000 10 old", "25%"), ("900000 10 new", ""), ("900100 8 old", ""):
+            (self.dir / "perf-10.map").write_text(f"{earlier}\n900000 40 new\n")
+            warning = self.warnings(path).get("reused-jit-addresses", "")
+            self.assertEqual("".join(re.findall(r"names to (\d+%) .*jitdump", warning)), share)
+
+    def test_stacks_that_begin_in_java_code_need_no_command_line(self):
+        recording = Recording(command="/usr/bin/perf")
+        recording.mmap(10, 0x400000, 0x1000, "/gone/java")
+        recording.mmap(10, 0x900000, 0x1000, "//anon")
+        for step in range(30):
+            recording.sample(10, (1 + step) * MS, [USER, 0x400010, 0x900010])
+        warnings = self.warnings(recording.write(self.dir / "perf.data"))
+        self.assertIn("-XX:+PreserveFramePointer", warnings["broken-frame-pointers"])
+
+    def test_a_spool_is_not_told_to_stitch_again(self):
+        path = self.unwind_jit("/usr/bin/perf", caller=0xa000, copy=8192, runtime="other")
+        self.spconvert(path, "-o", "cut.spool")
+        self.assertIn("a spool cannot be stitched",
+                      self.warnings("cut.spool", "--stitch")["stack-copy-too-small"])
+
+    def test_a_merge_does_not_blame_the_stack_copy_of_its_first_run(self):
+        for copy in 8192, 64:
+            path = self.unwind_jit("/usr/bin/perf", caller=0xa000, copy=copy, runtime="other")
+            path.rename(self.dir / f"{copy}.data")
+        for first, words in ("8192.data", "whose size differs"), ("64.data", "the 64 byte"):
+            self.assertIn(words, self.spconvert(first, "64.data", "--merge", "--info").err)
+
+    def test_when_every_sample_was_lost_a_higher_rate_is_not_advised(self):
+        recording = Recording()
+        recording.lost(MS, 251)
+        self.assertRegex(self.spconvert(recording.write(self.dir / "perf.data"), status=1).err,
+                         "no samples, but 251 records were lost; record with larger buffers")
+
     def test_a_map_that_lacks_much_of_the_code(self):
         recording = Recording()
         recording.mmap(10, 0x900000, 0x1000, "//anon")

@@ -142,6 +142,45 @@ class Verdicts(RunsCase):
         self.assertEqual(self.compare(self.base, few, *GATE)["verdict"], "same")
         self.compare(self.base, self.side("slower", SLOWER, lost=150), *GATE, status=4)
 
+    def test_runs_that_were_cut_short_prove_only_a_slowdown(self):
+        def cut(paths, size):
+            for path in paths:
+                (self.dir / path).write_bytes(self.read(path)[:size])
+            return paths
+
+        whole = self.read(self.base[0])
+        short = cut(self.side("short", SLOWER), len(whole) // 2)
+        self.spconvert(*short, "--merge", "-o", "short.spool")
+        for new in short, ["short.spool"]:
+            result = self.compare(self.base, new, *GATE)
+            self.assertEqual(result["verdict"], "inconclusive")
+            self.assertIn("short0/perf.data is unfinished, cut short",
+                          result["warnings"]["inconclusive-comparison"])
+        still_longer = cut(self.side("long", SLOWER), len(whole) * 6 // 5)
+        self.compare(self.base, still_longer, *GATE, status=4)
+        result = self.compare(self.base, cut(self.side("tail", BASE), -8), *GATE)
+        self.assertEqual(result["verdict"], "same")
+        self.assertIn("after its records", result["warnings"]["truncated-input"])
+
+    def test_cut_stacks_may_hide_what_is_selected(self):
+        event = synth.Event(max_stack=4)
+        base = self.side("whole", {"main;parse;scan": 100, "main;save": 100}, event=event)
+        stacks = {"main;parse;scan": 50, "main;save": 100, "a;b;c;scan": 150}
+        new = self.side("cut", stacks, event=event)
+        for sides, option in ((base, new), "--focus"), ((new, base), "--root"), \
+                ((base, new), "--ignore"):
+            result = self.compare(*sides, *GATE, option, "parse")
+            self.assertEqual(result["verdict"], "inconclusive", option)
+            self.assertIn("stacks are cut", result["warnings"]["inconclusive-comparison"])
+            self.assertIn("stacks are cut", result["warnings"]["unlike-runs"])
+        self.compare(base, new, *GATE, status=4)
+        slower = self.side("slower", {**stacks, "main;parse;scan": 100}, event=event)
+        self.compare(new, slower, *GATE, "--focus", "parse", status=4)
+
+    def test_a_growth_at_the_limit_is_not_blamed_on_noise(self):
+        result = self.compare(self.base, self.side("new", SLOWER), "--fail-if-slower", "30")
+        self.assertIn("so nearly the limit", result["warnings"]["inconclusive-comparison"])
+
     def test_the_gate_gives_its_limit_as_it_was_asked_for(self):
         for limit, shown in ("0.25", b"+0.25%"), ("0", b"+0.0%"), ("10", b"+10.0%"):
             self.compare(self.base, self.base, f"--fail-if-slower={limit}", "-o", "diff.txt")
@@ -202,6 +241,13 @@ class Matching(RunsCase):
             self.rows({"JS:~draw /old/app.js:3:9": 1, "JS:*draw /old/app.js:3:9": 2},
                       {"JS:^draw /new/app.js:30:9": 5}),
             {"draw": (3, 5)})
+
+    def test_lambdas_match_whatever_their_numbers(self):
+        self.assertEqual(
+            self.rows({"int App.lambda$main$0()": 1, "f::{lambda#1}::g": 2, "a.Main.func1": 3},
+                      {"int App.lambda$main$1()": 4, "f::{lambda#12}::g": 5, "a.Main.func2": 6}),
+            {"App.lambda$main": (1, 4), "f::{lambda}::g": (2, 5), "a.Main.func1": (3, 0),
+             "a.Main.func2": (0, 6)})
 
     def nameless_rows(self, base, new):
         rows = self.rows(*({f"JS:* /app/{place}": count for place, count in side.items()}

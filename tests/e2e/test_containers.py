@@ -296,6 +296,14 @@ class Descriptions(Case):
             warnings = self.warnings(recording.write(self.dir / "perf.data"))
             self.assertEqual("only some CPUs" in warnings.get("no-off-cpu-data", ""), is_partial)
 
+    def test_a_recording_of_all_cpus_has_all_mappings_without_its_command_line(self):
+        for ids, outcome in ((100,), "unverified"), ((100, 101), "broken_chain"):
+            recording = Recording(Event(ids=ids).having("mmap"), command="/usr/bin/perf")
+            recording.thread_map([-1])
+            recording.mmap(10, 0x400000, 0x1000, "/app")
+            recording.sample(10, MS, [USER, 0x400010, 0x10303, 0x10303])
+            self.assertEqual(self.samples(recording)[0].unwind, outcome)
+
     def test_a_filter_on_sched_switch_shows_without_its_command_line(self):
         for is_filtered in (True, False):
             recording = Recording(synth.sched_switch(ids=(100, 101)), command="/usr/bin/perf")

@@ -44,6 +44,17 @@ class Producers(NamingCase):
             self.assertEqual((starts["leaf"], starts["mix"]),
                              (line_of("uint64_t leaf(uint64_t x)"), line_of("uint64_t mix(")))
 
+    def test_inlined_functions_with_internal_linkage_are_qualified(self):
+        for flags in ["-gdwarf-4"], ["-gdwarf-5"], ["-flto"], ["-gsplit-dwarf"]:
+            with self.subTest(flags):
+                program = self.build(*flags, source="internal.cpp", name="internal", compiler="g++")
+                stacks = self.folded(self.sample_all_over(program, "main"), "--short-names")
+                self.assertEqual(names_in(stacks), {
+                    "main", "(anonymous namespace)::Lexer::next", "text::mix", "plain",
+                    "(anonymous namespace)::Lexer::Cursor::next",
+                    "text::(anonymous namespace)::Parser::parse",
+                    "text::(anonymous namespace)::Parser::parse::{lambda}::operator()"})
+
     def test_function_inside_a_function(self):
         chains = self.chains("spin", self.profile(self.build("-DNESTED")))
         self.assertIn(("mix", line_of("in mix")),
@@ -354,19 +365,24 @@ class Agreement(NamingCase):
                  for s in reversed(json.loads(answer)["Symbol"])] for answer in answers]
 
     @staticmethod
-    def comparable(chain):
-        """The outermost name is a symbol table's, which may have chosen another alias."""
-        return [(name if depth else "", os.path.normpath(file) if line else "", line)
-                for depth, (name, file, line) in enumerate(chain)]
+    def agree(ours, theirs):
+        """The outermost name is a symbol table's, which may have chosen another alias.
+
+        llvm-symbolizer does not qualify a name that has no linkage name.
+        """
+        def places(chain):
+            return [(os.path.normpath(file) if line else "", line) for _, file, line in chain]
+
+        return places(ours) == places(theirs) and all(
+            f"::{one[0]}".endswith(f"::{other[0]}") for one, other in zip(ours[1:], theirs[1:]))
 
     def check(self, binary, *command):
         need("llvm-symbolizer")
         recording = self.record("--call-graph", "dwarf,1024", *command,
                                 events=("-e", "cpu-clock:u", "-F", "4999"))
         ours = self.chains(os.path.basename(binary), recording, "--no-demangle")
-        pairs = [(self.comparable(chain), self.comparable(other))
-                 for chain, other in zip(ours.values(), self.theirs(binary, ours))]
-        different = [pair for pair in pairs if pair[0] != pair[1]]
+        pairs = list(zip(ours.values(), self.theirs(binary, ours)))
+        different = [pair for pair in pairs if not self.agree(*pair)]
         inlined = sum(len(other) > 1 for _, other in pairs)
         print(f"# {len(pairs) - len(different)} of {len(pairs)} addresses agree; {inlined} inlined")
         self.assertGreater(inlined, 30)

@@ -17,7 +17,7 @@ import unittest
 from pathlib import Path
 
 from harness import need
-from naming import CHAIN, UNWIND, NamingCase
+from naming import CHAIN, UNWIND, NamingCase, names_in
 from synth import IN_USER, MS, USER, Recording, padded
 from viewers import Pprof
 
@@ -279,6 +279,22 @@ class Batches(NamingCase):
         self.assertGreater(len(matches), 40)
         self.assertLessEqual(set(matches), {"build_id", "inode", "unverified"})
         self.assertNotIn("broken-binary", {warning["code"] for warning in report["warnings"]})
+
+
+class Namesakes(NamingCase):
+    def test_a_copy_wins_over_another_file_at_the_recorded_path(self):
+        (self.dir / "copies").mkdir()
+        copy, namesake = self.build(name="copies/spin"), self.build("-Dleaf=host")
+        segments = self.run_program(need("readelf"), "-lW", copy).out
+        offset = int(re.search(r"LOAD +(\w+) .* R E ", segments)[1], 16) & -0x1000
+        recording = Recording()
+        recording.mmap(10, 0x10000 + offset, 0x1000, str(namesake), offset=offset, inode=1)
+        recording.sample(10, MS, [USER, 0x10000 + self.address_of("leaf", copy)])
+        path = recording.write(self.dir / "perf.data")
+        for folder, name, codes in ("copies", "leaf", set()), (".", "host", {"unverified-binary"}):
+            options = "--debug-dir", folder, "--symbols", "names"
+            self.assertEqual(names_in(self.folded(path, *options)), {name})
+            self.assertEqual(self.warning_codes(path, *options), codes)
 
 
 class Debuginfod(NamingCase):

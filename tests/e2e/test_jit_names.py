@@ -24,7 +24,7 @@ class Miniature(NamingCase):
         stacks = self.folded(recording)
         self.assert_mostly(stacks, "call_first", "run", "fresh")
         self.assertNotIn("stale", names_in(stacks))
-        self.assertEqual(self.warning_codes(recording), set())
+        self.assertEqual(self.warning_codes(recording), {"reused-jit-addresses"})
         return recording
 
     def test_the_last_entry_wins(self):

@@ -118,6 +118,16 @@ class Runs(RunsCase):
                           for run in merged["runs"]],
                          [("1.spool", "1", "7"), ("2.spool", "2", "7"), ("1.spool #2", "1", None)])
 
+    def test_viewers_and_reports_show_the_labels_of_each_run(self):
+        for shard in "12":
+            self.spconvert(self.one_run(shard, WORK), "-o", f"{shard}.spool",
+                           "--label", f"shard={shard}", "--label", "commit=4f2a")
+        self.spconvert("1.spool", "2.spool", "--merge", "-o", "a.txt", "-o", "a.json",
+                       "-o", "a.pftrace")
+        self.assertIn(b"Runs: 1.spool (shard=1), 2.spool (shard=2)\n", self.read("a.txt"))
+        self.assertIn(b'"label":"2.spool","format":"string","value":"shard=2"', self.read("a.json"))
+        self.assertRegex(self.read("a.pftrace"), rb"(?s)Label 2\.spool.{2,4}shard=2")
+
     def test_a_later_label_replaces_an_earlier_one(self):
         self.spconvert(self.one_run("a", WORK), "-o", "a.spool", "--label=k=1", "--label=j=x=y")
         self.assertEqual(self.report("a.spool", "--label=k=2")["labels"], {"k": "2", "j": "x=y"})

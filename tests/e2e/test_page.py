@@ -111,6 +111,14 @@ class PageTest(ReportCase):
         self.assertEqual(self.browser.text("#status"), "63 of page-faults in 21 samples")
         self.assert_table(recording, "--event", "page-faults")
 
+    def test_a_name_is_sought_as_text_before_it_is_an_expression(self):
+        script = Script()
+        for now, name in enumerate(["a.b", "aob"]):
+            script.work(APP, now, ["main", name])
+        self.show(script.write(self.dir / "perf.data"))
+        self.browser.press("/", *"a.b")
+        self.assertEqual(set(self.rows()), {"a.b"})
+
     def test_zoom_search_inversion_and_history(self):
         self.show(self.three_threads())
         self.assertEqual(self.tooltip(0.1, 2)[:2], ["render", "101 ms (31.4%), 101 samples"])

@@ -64,6 +64,12 @@ class FirefoxWaits(Reading):
             self.assertAlmostEqual(found[True], size - running, delta=max(size / 10, 2))
             self.assertAlmostEqual(found[False], running * counts_runs, delta=max(size / 10, 2))
 
+    def test_time_that_was_sampled_in_a_gap_counts_once_under_max_samples(self):
+        recording = choppy(sample_every=20, rounds=4000)
+        for options in [], ["--max-samples", "100"], ["--max-samples", "1000000"]:
+            samples = self.firefox(recording, *options).tracks[0]["samples"]
+            self.assertAlmostEqual(sum(sample.weight for sample in samples), 400, delta=2)
+
     def test_any_range_holds_its_running_and_waiting_time(self):
         for scale in 1, 20:
             runs = [(start * scale, start * scale + 30) for start in (0, 230, 460, 500, 970)]

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 from harness import TESTDATA, TOOLS, need
 from report_case import APP, HOSTILE, STEPS, T0, ReportCase, Script, calls, cleaned, self_and_total
-from synth import KERNEL, MS, Event, sched_switch
+from synth import KERNEL, MS, Event, Recording, sched_switch
 
 SVG = "{http://www.w3.org/2000/svg}"
 FORMATS = ("html", "svg", "text", "markdown")
@@ -82,6 +82,23 @@ class TextTest(Reports):
         self.assertEqual([row[2].split()[0] for row in table(text, "Functions that waited")],
                          ["WaitOnLock", "read_query", "wait_for_disk", "wait_for_job",
                           "wait_for_input"])
+
+    def test_pythons_own_library_is_passed_over(self):
+        script = Script(Event().having("context_switch"), sched_switch())
+        script.switch(APP, T0, out=False)
+        script.work(APP, 1, ["main"])
+        script.wait(APP, 10, 20, ["py::fetch_rows:/app/db.py", "call_method",
+                                  "py::Queue.get:/usr/lib/python3.13/queue.py", "acquire"])
+        text = self.write("text", script.write(self.dir / "perf.data"))
+        self.assertEqual(table(text, "Functions that waited")[0][2].split(";")[0], "fetch_rows")
+
+    def test_the_title_marks_the_folders_that_it_leaves_out(self):
+        script = Script()
+        command = "perf record -- /bin/du /usr/share/doc /a"
+        script.features.update(Recording(command=command).features)
+        script.work(APP, 1, ["main"])
+        text = self.write("text", script.write(self.dir / "perf.data"))
+        self.assertEqual(text.splitlines()[0], "du …/doc /a")
 
     def test_a_wait_is_not_said_to_be_in_the_way_into_the_kernel(self):
         names = ["_text", "entry_SYSCALL_64_after_hwframe", "do_syscall_64", "x64_sys_call",

@@ -264,3 +264,8 @@ class Attaching(Case):
         error = self.spconvert(self.attached().write(self.dir / "x.data"), status=1).err
         self.assertIn("hung or idle", error)
         self.assertNotIn("longer", error)
+
+    def test_a_process_may_have_run_in_a_mode_that_was_not_sampled(self):
+        recording = self.attached(Event().having("exclude_kernel"))
+        self.assertIn("or ran only in the kernel",
+                      self.spconvert(recording.write(self.dir / "x.data"), status=1).err)

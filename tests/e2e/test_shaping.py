@@ -39,6 +39,16 @@ class Shaping(Named):
         super().setUp()
         self.use(self.STACKS)
 
+    def test_a_name_selects_itself_though_it_is_no_expression_for_itself(self):
+        self.use({"main;app+0x1f0": 1, "main;read": 2})
+        self.assertEqual(self.stacks("--ignore", "app+0x1f0"), {"main;read": 2})
+
+    def test_viewers_are_told_what_was_left_out(self):
+        for name in "x.json", "x.pftrace", "x.pb":
+            self.spconvert("--ignore", "lex", "--comm", "t", "-o", name)
+            self.assertRegex((self.dir / name).read_bytes(),
+                             rb"(?s)Narrowed by.{1,40}--comm t --ignore lex")
+
     def test_options_combine(self):
         self.assertEqual(self.stacks("--focus", "load", "--focus", "^lex$", "--hide", "main"),
                          {"load;read": 1, "parse;lex;parse": 4})
@@ -117,6 +127,8 @@ class Waits(Named):
         recording.write(self.dir / "perf.data")
         for word, waits in ("lock", 1), ("blocked", 2), (r"^\[bl", 2):
             self.assertEqual(len(self.stacks("--event=off-cpu", "--focus", word)), waits, word)
+        self.assertEqual(set(self.stacks("--event=off-cpu", "--hide", r"^\[|main")),
+                         {"take_lock;[blocked]", "read;[blocked]"})
 
     def test_the_programs_own_function_leads(self):
         recording = scheduled()

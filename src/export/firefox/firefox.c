@@ -103,7 +103,8 @@ static void write_facts(const spc_firefox *profile)
     spc_buffer *out = &profile->sink->buffer;
     for (unsigned kind = 0; kind < SPC_FACT_KINDS; kind++) {
         struct section section = {out, leads[kind]};
-        spc_each_fact(profile->timeline, kind, write_fact, &section);
+        if (!spc_each_fact(profile->timeline, kind, write_fact, &section))
+            out->failed = true;
         if (kind == SPC_FACT_RECORDING && !spc_firefox_can_merge(profile))
             write_fact(&section, "Tracks",
                        "Select one at a time. For several, the viewer ignores the weights");

@@ -90,18 +90,32 @@ static spc_error *end_run(spc_firefox *profile, spc_track *track, spc_row *gap_r
     return end.cpu_time ? spc_firefox_add_row(profile, track, &end) : NULL;
 }
 
+/* By how much samples hold more time than runs, beyond the one interval that rounding explains. */
+static uint64_t excess(const spc_firefox *profile, uint64_t sampled, uint64_t ran)
+{
+    sampled -= SPC_MIN(sampled, profile->interval);
+    return sampled - SPC_MIN(sampled, ran);
+}
+
 /*
  * A CPU clock runs on for a moment after a switch is recorded, so with many switches the samples
  * hold more time than the runs. That time would count twice, and is taken from the gaps.
  */
-static uint64_t overlap(const spc_firefox *profile, spc_wall_clock *wall, uint64_t length)
+static uint64_t overlap(const spc_firefox *profile, spc_track *track, uint64_t length)
 {
     const spc_model *model = profile->view->model;
+    spc_wall_clock *wall = &track->wall;
     if (!(model->events.items[profile->cpu_event].flags & SPC_EVENT_CPU_CLOCK) ||
-        !(model->recording.flags & SPC_RECORDING_SWITCHES) || profile->view->options->max_samples ||
-        wall->sampled - SPC_MIN(wall->sampled, profile->interval) <= wall->ran)
+        !(model->recording.flags & SPC_RECORDING_SWITCHES))
         return 0;
-    uint64_t taken = SPC_MIN(wall->sampled - profile->interval - wall->ran, length);
+    if (profile->timeline->is_thinned) {
+        /* Runs are missing and samples come in lumps, so each gap gives its share of the total. */
+        const spc_view_thread *thread = &profile->view->threads[track->thread];
+        const double share = (double)excess(profile, thread->main_weight, thread->on_cpu_time) /
+                             (double)SPC_MAX(thread->off_cpu_time, 1);
+        return share < 1 ? (uint64_t)(share * (double)length) : length;
+    }
+    uint64_t taken = SPC_MIN(excess(profile, wall->sampled, wall->ran), length);
     wall->ran += taken;
     return taken;
 }
@@ -144,7 +158,7 @@ spc_error *spc_firefox_add_gap(spc_firefox *profile, spc_track *track, const spc
     if (!spc_entry_is_span(gap))
         return add_piece(profile, track, row, left);
     if (profile->is_wall_clock) {
-        uint64_t taken = overlap(profile, &track->wall, left);
+        uint64_t taken = overlap(profile, track, left);
         if (taken && taken == left)
             return NULL;
         left -= taken;

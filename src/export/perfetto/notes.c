@@ -48,7 +48,8 @@ static void write_facts(const spc_perfetto *trace, spc_fact_fn *write)
     for (unsigned kind = 0; kind < SPC_FACT_KINDS; kind++) {
         struct fact_writer writer = {&trace->sink->buffer, prefixes[kind],
                                      .is_numbered = kind == SPC_FACT_WARNING};
-        spc_each_fact(trace->timeline, kind, write, &writer);
+        if (!spc_each_fact(trace->timeline, kind, write, &writer))
+            writer.out->failed = true;
     }
 }
 

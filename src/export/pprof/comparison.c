@@ -79,7 +79,7 @@ static spc_error *write_profile(spc_pprof *profile, const spc_diff *diff)
     spc_pprof_comment(profile, "verdict: %s", spc_verdict_name(diff->verdict));
     SPC_TRY(write_side(profile, diff, SPC_BASE));
     SPC_TRY(write_side(profile, diff, SPC_NEW));
-    spc_pprof_comment_on_labels(profile);
+    spc_pprof_comment_on_options(profile);
     write_mapping(profile, diff);
     for (uint32_t i = 0; i < diff->functions.count; i++)
         SPC_TRY(write_function(profile, &diff->functions.items[i], i + 1));

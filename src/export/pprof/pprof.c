@@ -1,6 +1,8 @@
 /* pprof profiles: sample types, samples and labels. */
 #include "export/pprof/pprof.h"
 
+#include "export/narrowing.h"
+
 #include "base/print.h"
 #include "spool/labels.h"
 
@@ -87,17 +89,23 @@ void spc_pprof_comment(spc_pprof *profile, const char *format, ...)
     free(text);
 }
 
-void spc_pprof_comment_on_labels(spc_pprof *profile)
+void spc_pprof_comment_on_options(spc_pprof *profile)
 {
     SPC_VEC_EACH (label, &profile->view->model->labels)
         spc_pprof_comment(profile, "%s=%s", label->key, label->value);
+    spc_buffer text = {0};
+    spc_append_narrowing(&text, profile->view->options);
+    profile->out->failed |= text.failed;
+    if (text.size)
+        spc_pprof_comment(profile, SPC_NARROWING_NAME " %.*s", (int)text.size, text.data);
+    spc_buffer_free(&text);
 }
 
 static void write_comments(spc_pprof *profile)
 {
     const spc_model *model = profile->view->model;
     spc_pprof_comment(profile, "%s", model->recording.command);
-    spc_pprof_comment_on_labels(profile);
+    spc_pprof_comment_on_options(profile);
     if (model->runs.count > 1)
         spc_pprof_comment(profile, "The sum of %zu runs, which the label \"run\" tells apart%s",
                           model->runs.count,

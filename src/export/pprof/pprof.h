@@ -74,8 +74,8 @@ void spc_pprof_add_label(spc_pprof *profile, spc_buffer *out, const char *key, c
 
 SPC_PRINTF(2, 3) void spc_pprof_comment(spc_pprof *profile, const char *format, ...);
 
-/* Adds a comment for each --label of the whole profile. */
-void spc_pprof_comment_on_labels(spc_pprof *profile);
+/* Adds a comment for each --label of the whole profile, and one for what narrowed it. */
+void spc_pprof_comment_on_options(spc_pprof *profile);
 
 /* Ends the profile. */
 spc_error *spc_pprof_write_strings(spc_pprof *profile);

@@ -2,7 +2,9 @@
 
 #include "analysis/census.h"
 #include "base/print.h"
+#include "export/narrowing.h"
 #include "export/report/figures.h"
+#include "spool/labels.h"
 
 #include <inttypes.h>
 
@@ -34,66 +36,27 @@ static void put_word(spc_buffer *text, const char *separator, const char *word)
     spc_buffer_clean_text(text, word, strlen(word));
 }
 
-static void put_options(spc_buffer *text, const char *name, const spc_text_list *values)
-{
-    SPC_VEC_EACH (value, values) {
-        put_word(text, " ", name);
-        put_word(text, " ", *value);
-    }
-}
-
-static void put_ids(spc_buffer *text, const char *name, const spc_id_list *ids)
-{
-    SPC_VEC_EACH (range, ids) {
-        put_word(text, " ", range == ids->items ? name : "");
-        spc_buffer_byte(text, range == ids->items ? ' ' : ',');
-        spc_buffer_decimal(text, range->first);
-        if (range->last != range->first) {
-            spc_buffer_byte(text, '-');
-            spc_buffer_decimal(text, range->last);
-        }
-    }
-}
-
-static void put_time(spc_buffer *text, const spc_time_bound *bound)
-{
-    spc_buffer_text(text, bound->is_set && bound->is_relative ? "+" : "");
-    uint8_t *at = bound->is_set ? spc_buffer_room(text, SPC_FRACTION_MAX) : NULL;
-    if (at)
-        spc_buffer_commit(text,
-                          spc_fraction_put(at, bound->nanoseconds / 1000000000,
-                                           (uint32_t)(bound->nanoseconds / 1000 % 1000000), 6));
-}
-
-/* A reader who is sent the report must be able to tell that it is not the whole recording. */
 static spc_error *add_narrowing(spc_overview *overview, const spc_options *options)
 {
     spc_buffer text = {0};
-    put_options(&text, "--comm", &options->comms);
-    put_options(&text, "--cgroup", &options->cgroups);
-    put_ids(&text, "--pid", &options->pids);
-    put_ids(&text, "--tid", &options->tids);
-    put_ids(&text, "--cpu", &options->cpus);
-    if (options->from.is_set || options->to.is_set) {
-        put_word(&text, " ", "--time ");
-        put_time(&text, &options->from);
-        spc_buffer_byte(&text, ',');
-        put_time(&text, &options->to);
-    }
-    put_options(&text, "--focus", &options->focus);
-    put_options(&text, "--ignore", &options->ignore);
-    put_options(&text, "--root", &options->root);
-    put_options(&text, "--hide", &options->hide);
-    put_word(&text, " ", options->collapse_recursion ? "--collapse-recursion" : "");
-    return add_buffer(overview, "Narrowed by", &text, true);
+    spc_append_narrowing(&text, options);
+    return add_buffer(overview, SPC_NARROWING_NAME, &text, true);
 }
 
 static spc_error *add_runs(spc_overview *overview, const char *name, const spc_run_def *runs,
-                           size_t count)
+                           size_t count, const spc_label_def *shared, size_t shared_count)
 {
     spc_buffer text = {0};
-    for (size_t i = 0; i < SPC_MIN(count, MOST_RUNS_NAMED); i++)
+    for (size_t i = 0; i < SPC_MIN(count, MOST_RUNS_NAMED); i++) {
         put_word(&text, ", ", runs[i].name);
+        spc_buffer_text(&text, " (");
+        const size_t start = text.size;
+        spc_append_own_labels(&text, &runs[i], shared, shared_count);
+        if (text.size > start)
+            spc_buffer_byte(&text, ')');
+        else if (!text.failed)
+            text.size -= strlen(" (");
+    }
     if (count > MOST_RUNS_NAMED) {
         put_word(&text, " and ", spc_count_figure(count - MOST_RUNS_NAMED).text);
         spc_buffer_text(&text, " more");
@@ -105,7 +68,8 @@ static spc_error *add_sides(spc_overview *overview, const spc_diff *diff)
 {
     for (int which = 0; which < SPC_SIDES; which++) {
         const spc_diff_side *side = &diff->sides[which];
-        SPC_TRY(add_runs(overview, spc_side_name(which), side->runs, side->run_count));
+        SPC_TRY(add_runs(overview, spc_side_name(which), side->runs, side->run_count, side->labels,
+                         side->label_count));
         for (const spc_label_def *at = side->labels; at != side->labels + side->label_count; at++)
             SPC_TRY(
                 add_fact(overview,
@@ -135,7 +99,8 @@ static spc_error *add_facts(spc_overview *overview, const spc_view *view, const 
 {
     const spc_model *model = view->model;
     SPC_TRY(diff ? add_sides(overview, diff)
-                 : add_runs(overview, "Runs", model->runs.items, model->runs.count));
+                 : add_runs(overview, "Runs", model->runs.items, model->runs.count,
+                            model->labels.items, model->labels.count));
     if (!diff && model->recording.flags & SPC_RECORDING_RUNS_AT_ZERO)
         SPC_TRY(add_fact(overview, "Timeline", "each run starts at zero", true));
     SPC_VEC_EACH (label, &model->labels)
@@ -190,9 +155,10 @@ spc_error *spc_overview_rate(spc_overview *overview, const spc_view *view, uint3
                        lost == 1 ? "record lost" : "records lost", (double)lost > 0.01 * samples);
 }
 
-/* Folders would fill a title: "/usr/bin/node /srv/app/main.js" becomes "node main.js". */
+/* Folders would fill a title: "/usr/bin/node /srv/app/main.js" becomes "node …/main.js". */
 static spc_error *shorten_title(spc_overview *overview, const char *title)
 {
+    static const char elision[] = "…/";
     char *to = spc_arena_alloc(&overview->arena, strlen(title) + 1, 1);
     overview->title = to;
     if (!to)
@@ -201,6 +167,10 @@ static spc_error *shorten_title(spc_overview *overview, const char *title)
         size_t length = strcspn(title, " "), start = *title == '/' ? length - 1 : 0;
         while (start && title[start - 1] != '/')
             start--;
+        if (to != overview->title && start > strlen(elision))
+            to = mempcpy(to, elision, strlen(elision));
+        else if (to != overview->title)
+            start = 0;
         length += title[length] == ' ';
         to = mempcpy(to, title + start, length - start);
         title += length;

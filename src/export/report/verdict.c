@@ -44,7 +44,8 @@ static const char *describe_doubt(spc_arena *arena, const spc_diff *diff)
             arena, "%sNo change counts as proven, however large; the warning says why.", space);
     if (diff->verdict != SPC_VERDICT_INCONCLUSIVE || !diff->runs_needed)
         return "";
-    return spc_arena_printf(arena, "%sAbout %s runs a side would decide.", space,
+    return spc_arena_printf(arena, "%s%s %s runs a side would decide.", space,
+                            diff->runs_needed == SPC_MOST_RUNS_ADVISED ? "Only over" : "About",
                             spc_count_figure(diff->runs_needed).text);
 }
 

@@ -11,6 +11,8 @@ static spc_attribute attribute_of(uint64_t name)
         [DW_AT_sibling] = SPC_AT_SIBLING,
         [DW_AT_name] = SPC_AT_NAME,
         [DW_AT_linkage_name] = SPC_AT_LINKAGE_NAME,
+        [DW_AT_external] = SPC_AT_EXTERNAL,
+        [DW_AT_language] = SPC_AT_LANGUAGE,
         [DW_AT_low_pc] = SPC_AT_LOW_PC,
         [DW_AT_high_pc] = SPC_AT_HIGH_PC,
         [DW_AT_ranges] = SPC_AT_RANGES,

@@ -14,6 +14,8 @@ typedef enum spc_attribute {
     SPC_AT_SIBLING,
     SPC_AT_NAME,
     SPC_AT_LINKAGE_NAME,
+    SPC_AT_EXTERNAL,
+    SPC_AT_LANGUAGE,
     SPC_AT_LOW_PC,
     SPC_AT_HIGH_PC,
     SPC_AT_RANGES,

@@ -210,6 +210,7 @@ void spc_unit_workspace_free(spc_unit_workspace *work)
     SPC_VEC_FREE(&work->ranges);
     SPC_VEC_FREE(&work->scopes);
     SPC_VEC_FREE(&work->innermost);
+    spc_forget_outlines(work);
     spc_buffer_free(&work->lines.program);
     spc_buffer_free(&work->lines.path);
 }

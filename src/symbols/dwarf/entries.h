@@ -60,6 +60,11 @@ bool spc_form_is_local_reference(unsigned form);
 /* Returns a string that belongs to a section or to the arena; NULL if it is absent or empty. */
 const char *spc_dwarf_string(const spc_dwarf_unit *unit, spc_dwarf_value value, spc_arena *arena);
 
+static inline uint32_t spc_dwarf_number(spc_dwarf_value value, uint32_t otherwise)
+{
+    return value.form && value.number <= UINT32_MAX ? (uint32_t)value.number : otherwise;
+}
+
 /* Returns the address that a value is, or stands for. */
 uint64_t spc_dwarf_address(const spc_dwarf_unit *unit, spc_dwarf_value value);
 

@@ -93,94 +93,15 @@ static spc_error *find_in_index(spc_unit_lookup *lookup, spc_function_index *ind
     return NULL;
 }
 
-static uint32_t number_of(spc_dwarf_value value, uint32_t otherwise)
-{
-    return value.form && value.number <= UINT32_MAX ? (uint32_t)value.number : otherwise;
-}
-
-/* A walk from an entry to those that it takes its name from, which may be in other units. */
-struct trail {
-    const spc_unit_index *file;
-    const spc_dwarf_unit *unit;
-    spc_dwarf_unit other;
-    spc_die_values values;
-};
-
-static bool enter_unit_of(struct trail *trail, const spc_unit_index *file, uint64_t offset)
-{
-    const spc_dwarf_unit *from = trail->unit;
-    if (file == trail->file && offset >= from->offset && offset < from->end)
-        return true;
-    size_t rank = file ? spc_spans_rank(file->starts.items, file->starts.count, offset) : 0;
-    if (!rank)
-        return spc_dwarf_damaged(from->reader);
-    trail->other.reader = from->reader;
-    trail->other.supplement_strings = from->supplement_strings;
-    trail->other.sections = file->sections;
-    trail->unit = &trail->other;
-    trail->file = file;
-    return spc_dwarf_unit_open(&trail->other, file->starts.items[rank - 1].start, 0);
-}
-
-/* Returns false where the trail ends. */
-static bool follow(const spc_unit_lookup *lookup, struct trail *trail)
-{
-    spc_dwarf_value link = trail->values.of[SPC_AT_ABSTRACT_ORIGIN];
-    if (!link.form)
-        link = trail->values.of[SPC_AT_SPECIFICATION];
-    bool is_reached = false;
-    if (spc_form_is_local_reference(link.form)) {
-        link.number += trail->unit->offset;
-        is_reached = true;
-    } else if (link.form == DW_FORM_ref_addr && trail->file) {
-        is_reached = enter_unit_of(trail, trail->file, link.number);
-    } else if (link.form == DW_FORM_ref_addr) {
-        /* In a split file it counts from the unit's share of the section. */
-        link.number += lookup->split_start;
-        is_reached = link.number >= trail->unit->offset && link.number < trail->unit->end;
-    } else if (link.form == DW_FORM_GNU_ref_alt || link.form == DW_FORM_ref_sup4 ||
-               link.form == DW_FORM_ref_sup8) {
-        is_reached = enter_unit_of(trail, lookup->supplement, link.number);
-    }
-    spc_die die;
-    return is_reached && spc_die_read(trail->unit, link.number, &die, &trail->values);
-}
-
-/* The linkage name is preferred, as it has the namespaces and the parameters. */
-static void describe(const spc_unit_lookup *lookup, const spc_die_values *values, spc_scope *scope)
-{
-    enum {
-        LONGEST_TRAIL = 16
-    };
-    spc_arena *arena = &lookup->work->arena;
-    struct trail trail;
-    trail.file = lookup->is_split ? NULL : lookup->index;
-    trail.unit = &lookup->entries;
-    trail.values = *values;
-    const char *plain_name = NULL;
-    for (unsigned i = 0; i < LONGEST_TRAIL; i++) {
-        if (!scope->name)
-            scope->name = spc_dwarf_string(trail.unit, trail.values.of[SPC_AT_LINKAGE_NAME], arena);
-        if (!scope->name && !plain_name)
-            plain_name = spc_dwarf_string(trail.unit, trail.values.of[SPC_AT_NAME], arena);
-        if (!scope->start_line)
-            scope->start_line = number_of(trail.values.of[SPC_AT_DECL_LINE], 0);
-        if ((scope->name && scope->start_line) || !follow(lookup, &trail))
-            break;
-    }
-    if (!scope->name)
-        scope->name = plain_name;
-}
-
 static bool add_scope(spc_unit_lookup *lookup, const spc_die_values *values, uint32_t parent)
 {
     spc_unit_workspace *work = lookup->work;
     spc_scope scope = {parent, 1};
-    describe(lookup, values, &scope);
+    spc_scope_describe(lookup, values, &scope);
     if (parent != SPC_NONE) {
         scope.depth += work->scopes.items[parent].depth;
-        scope.call_file = number_of(values->of[SPC_AT_CALL_FILE], SPC_NONE);
-        scope.call_line = number_of(values->of[SPC_AT_CALL_LINE], 0);
+        scope.call_file = spc_dwarf_number(values->of[SPC_AT_CALL_FILE], SPC_NONE);
+        scope.call_line = spc_dwarf_number(values->of[SPC_AT_CALL_LINE], 0);
     }
     return spc_dwarf_note(&work->reader, SPC_VEC_PUSH(&work->scopes, scope));
 }
@@ -274,6 +195,7 @@ spc_error *spc_unit_find_scopes(spc_unit_lookup *lookup)
 {
     SPC_TRY(SPC_VEC_RESIZE(&lookup->work->innermost, lookup->count));
     lookup->work->scopes.count = 0;
+    spc_forget_outlines(lookup->work);
     uint32_t current = 0;
     for (size_t first = 0, i = 0; i <= lookup->count; i++) {
         uint32_t next = 0;

@@ -53,6 +53,9 @@ typedef struct spc_unit_workspace {
     SPC_VEC(spc_scope) scopes;
     SPC_VEC(uint32_t) innermost; /* A scope for each address, or SPC_NONE. */
     spc_line_workspace lines;
+    /* For the entries that a name's qualifiers were sought in, their children that have some. */
+    SPC_VEC(spc_spans) outlines;
+    spc_map outline_index;
 } spc_unit_workspace;
 
 /* Frees all but the arena. */
@@ -74,6 +77,13 @@ typedef struct spc_unit_lookup {
 
 /* Finds the other half of a skeleton unit, and opens it as lookup->entries. */
 spc_error *spc_split_open(spc_unit_lookup *lookup);
+
+/* Gives a scope its name and start line, from the values of its entry. */
+void spc_scope_describe(const spc_unit_lookup *lookup, const spc_die_values *values,
+                        spc_scope *scope);
+
+/* They hold for one lookup. */
+void spc_forget_outlines(spc_unit_workspace *work);
 
 /* Fills the workspace's scopes and innermost. */
 spc_error *spc_unit_find_scopes(spc_unit_lookup *lookup);

@@ -68,7 +68,7 @@ static spc_error *sort_addresses(struct namer *namer, const spc_naming *owner)
 static spc_error *read_map(struct namer *namer, spc_naming *owner, int fd)
 {
     const waiting_list *waiting = &namer->waiting[owner->id];
-    bool has_named = false;
+    size_t named = 0, reused = 0;
     SPC_TRY(SPC_VEC_RESIZE(&namer->entries, waiting->count));
     SPC_TRY(spc_perf_map_resolve(fd, &namer->addresses, &owner->arena, namer->entries.items));
     for (size_t i = 0; i < waiting->count; i++) {
@@ -76,7 +76,8 @@ static spc_error *read_map(struct namer *namer, spc_naming *owner, int fd)
         const struct waiting *asker = &waiting->items[namer->addresses.items[i].value];
         if (!entry->name)
             continue;
-        has_named = true;
+        named++;
+        reused += entry->is_reused;
         spc_site_set_function(asker->site, entry->name, SPC_ORIGIN_PERF_MAP,
                               asker->site->offset - entry->start, entry->size);
         SPC_TRY(spc_site_interpret_jit_name(asker->site, &owner->arena));
@@ -86,7 +87,8 @@ static spc_error *read_map(struct namer *namer, spc_naming *owner, int fd)
         }
     }
     const uint32_t pid = (uint32_t)spc_naming_module(owner)->pid;
-    return has_named ? spc_map_set(&namer->pids_with_maps, pid, 0) : NULL;
+    SPC_TRY(spc_warn_of_reuse(owner, reused, named));
+    return named ? spc_map_set(&namer->pids_with_maps, pid, 0) : NULL;
 }
 
 static spc_error *read_and_close(struct namer *namer, spc_naming *owner, int fd)

@@ -22,6 +22,15 @@ static const char *missing_map_advice(spc_naming *naming, spc_runtime runtime)
         spc_runtime_map_advice(runtime), place);
 }
 
+static bool has_jitdump(const spc_naming *naming)
+{
+    const int32_t pid = spc_naming_module(naming)->pid;
+    SPC_VEC_EACH (module, &naming->model->modules)
+        if (module->kind == SPC_MODULE_JITDUMP && module->pid == pid)
+            return true;
+    return false;
+}
+
 spc_error *spc_warn_of_missing_map(spc_naming *naming, spc_runtime runtime)
 {
     const char *code = SPC_WARN_MISSING_JIT_SYMBOLS;
@@ -32,6 +41,12 @@ spc_error *spc_warn_of_missing_map(spc_naming *naming, spc_runtime runtime)
         return spc_naming_warn(naming, code,
                                "if it is the recorded process's, give it with --jit-dir", "%s",
                                naming->status.cause);
+    if (has_jitdump(naming))
+        return spc_naming_warn(
+            naming, code,
+            "if the process was still running, convert again once it has ended "
+            "and written the rest",
+            "the process's jitdump does not list this code, and there is no map");
     const char *advice = missing_map_advice(naming, runtime);
     if (!advice)
         return spc_no_memory();
@@ -62,4 +77,18 @@ spc_error *spc_warn_of_ambiguous_map(spc_naming *naming, const spc_map_seeker *s
                                seeker->fits[0], seeker->fits[1]);
     return spc_naming_warn(naming, code, advice, "%s, %s and %" PRIu32 " more fit its addresses",
                            seeker->fits[0], seeker->fits[1], seeker->fit_count - 2);
+}
+
+spc_error *spc_warn_of_reuse(spc_naming *naming, size_t reused, size_t named)
+{
+    enum {
+        LEAST_PERCENT = 2
+    };
+    if (!reused || 100 * reused < LEAST_PERCENT * named)
+        return NULL;
+    return spc_naming_warn(naming, SPC_WARN_REUSED_JIT_ADDRESSES,
+                           "record with -k mono and a jitdump, which has times (node --perf-prof)",
+                           "it gives several names to %zu%% of the sampled addresses, and the last "
+                           "one, which is shown, may be wrong",
+                           100 * reused / named);
 }

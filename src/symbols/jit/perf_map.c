@@ -1,6 +1,14 @@
 #include "symbols/jit/perf_map.h"
 
+#include "base/hash.h"
 #include "symbols/text_lines.h"
+
+#define SEVERAL_NAMES UINT32_MAX
+
+struct mark {
+    uint32_t entry; /* The latest. */
+    uint32_t name;  /* A hash of that of all its entries, 0 for none, or SEVERAL_NAMES. */
+};
 
 /*
  * An entry may cover any number of addresses, so it does not mark each. It marks the few nodes of
@@ -10,18 +18,27 @@ struct resolver {
     const spc_spans *addresses;
     spc_arena *arena;
     SPC_VEC(spc_perf_map_entry) entries; /* Those that hold an address; 0 stands for none. */
-    SPC_VEC(uint32_t) marks;             /* Node i has the children 2i and 2i + 1. */
+    SPC_VEC(struct mark) marks;          /* Node i has the children 2i and 2i + 1. */
     size_t cut_entry;
 };
 
-static void mark(struct resolver *resolver, size_t first, size_t end, uint32_t entry)
+static void combine(struct mark *mark, struct mark other)
 {
+    mark->entry = SPC_MAX(mark->entry, other.entry);
+    if (other.name)
+        mark->name = !mark->name || mark->name == other.name ? other.name : SEVERAL_NAMES;
+}
+
+static void mark(struct resolver *resolver, size_t first, size_t end, const char *name)
+{
+    const uint64_t hash = spc_hash_u64(spc_hash_bytes(name, strlen(name)));
+    const struct mark entry = {(uint32_t)resolver->entries.count, (uint32_t)(hash >> 33) + 1};
     size_t leaves = resolver->addresses->count;
     for (first += leaves, end += leaves; first < end; first /= 2, end /= 2) {
         if (first % 2)
-            resolver->marks.items[first++] = entry;
+            combine(&resolver->marks.items[first++], entry);
         if (end % 2)
-            resolver->marks.items[--end] = entry;
+            combine(&resolver->marks.items[--end], entry);
     }
 }
 
@@ -52,8 +69,7 @@ static spc_error *add_line(void *context, spc_cursor line, bool is_whole)
     if (!entry.name)
         return spc_no_memory();
     if (is_whole)
-        mark(resolver, first_from(addresses->items, end, entry.start), end,
-             (uint32_t)resolver->entries.count);
+        mark(resolver, first_from(addresses->items, end, entry.start), end, entry.name);
     else
         resolver->cut_entry = resolver->entries.count;
     return SPC_VEC_PUSH(&resolver->entries, entry);
@@ -65,15 +81,16 @@ static spc_error *resolve(struct resolver *resolver, int fd, spc_perf_map_entry 
     SPC_TRY(SPC_VEC_PUSH(&resolver->entries, (spc_perf_map_entry){0}));
     SPC_TRY(SPC_VEC_RESIZE(&resolver->marks, 2 * count));
     SPC_TRY(spc_read_lines(fd, add_line, resolver));
-    uint32_t *marks = resolver->marks.items;
+    struct mark *marks = resolver->marks.items;
     for (size_t node = 2; node < 2 * count; node++)
-        marks[node] = SPC_MAX(marks[node], marks[node / 2]);
+        combine(&marks[node], marks[node / 2]);
     /* A last line without an end may have half a name, so it displaces no other. */
     const spc_perf_map_entry *cut = &resolver->entries.items[resolver->cut_entry];
     for (size_t i = 0; i < count; i++) {
         bool is_in_cut = resolver->addresses->items[i].start - cut->start < cut->size;
-        results[i] =
-            !marks[count + i] && is_in_cut ? *cut : resolver->entries.items[marks[count + i]];
+        const struct mark *own = &marks[count + i];
+        results[i] = !own->entry && is_in_cut ? *cut : resolver->entries.items[own->entry];
+        results[i].is_reused = own->name == SEVERAL_NAMES;
     }
     return NULL;
 }

@@ -9,6 +9,7 @@ typedef struct spc_perf_map_entry {
     uint64_t start;
     uint64_t size;
     const char *name; /* NULL when no entry holds the address. */
+    bool is_reused;   /* An earlier entry gave the address another name. */
 } spc_perf_map_entry;
 
 /*

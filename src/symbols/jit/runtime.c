@@ -64,7 +64,8 @@ static const struct {
 
 bool spc_runtime_was_told_to_write_map(const spc_recording_def *recording, spc_runtime runtime)
 {
-    return maps[runtime].flag && strstr(recording->command, maps[runtime].flag);
+    return (maps[runtime].flag && strstr(recording->command, maps[runtime].flag)) ||
+           (runtime == SPC_RUNTIME_PYTHON && strstr(recording->command, "-Xperf"));
 }
 
 bool spc_runtime_was_told_to_write_dump(const spc_recording_def *recording, spc_runtime runtime)

@@ -146,21 +146,22 @@ export function weighCalls({nodes, functions}, total, func, wantsCallers) {
 }
 
 /**
- * Marks the functions whose name holds the text, or matches it as a regular expression. Case
- * matters only if the text has a capital.
+ * Marks the functions whose name holds the text; if none does, those that match it as a regular
+ * expression. Case matters only if the text has a capital.
  * @param {Profile} profile
  * @param {string} text
  */
 export function matchFunctions({functions}, text) {
     const ignoresCase = text === text.toLowerCase();
-    /** @type {RegExp | null} */
-    let pattern = null;
+    const holders = Uint8Array.from(functions.name, name =>
+        Number((ignoresCase ? name.toLowerCase() : name).includes(text)));
+    // "[blocked]" is a name, not a set of letters.
+    if (holders.includes(1) || /^\[[a-z ]*\]$/.test(text))
+        return holders;
     try {
-        // "[blocked]" is a name, not a set of letters.
-        pattern = /^\[[a-z ]*\]$/.test(text) ? null : new RegExp(text, ignoresCase ? "i" : "");
+        const pattern = new RegExp(text, ignoresCase ? "i" : "");
+        return Uint8Array.from(functions.name, name => Number(pattern.test(name)));
     } catch {
-        // "operator(" is no expression, but it is part of a name.
+        return holders;
     }
-    return Uint8Array.from(functions.name, name =>
-        Number((ignoresCase ? name.toLowerCase() : name).includes(text) || !!pattern?.test(name)));
 }
