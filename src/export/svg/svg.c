@@ -261,13 +261,16 @@ static uint32_t survey(struct painter *painter)
     return depth + 2;
 }
 
+/* It leaves a margin for a fallback font, such as DejaVu Sans, that is wider than estimated. */
+#define HEADER_ROOM (0.92 * GRAPH_WIDTH)
+
 static void put_line(struct painter *painter, spc_buffer *out, const char *text,
                      const char *attributes)
 {
     if (!*text)
         return;
     open_text(out, MARGIN, painter->top, attributes);
-    spc_svg_fitted(out, text, (double)GRAPH_WIDTH / FONT_SIZE);
+    spc_svg_fitted(out, text, HEADER_ROOM / FONT_SIZE);
     spc_buffer_text(out, "</text>\n");
     painter->top += ROW_HEIGHT;
 }
@@ -318,7 +321,7 @@ static void put_header(struct painter *painter, spc_buffer *out)
     const spc_overview *overview = &painter->overview;
     painter->top = MARGIN;
     open_text(out, MARGIN, painter->top, " font-size=\"17\" font-weight=\"bold\"");
-    spc_svg_fitted(out, overview->title, 0.9 * GRAPH_WIDTH / TITLE_SIZE);
+    spc_svg_fitted(out, overview->title, 0.9 * HEADER_ROOM / TITLE_SIZE);
     spc_buffer_text(out, "</text>\n");
     painter->top += ROW_HEIGHT + 4;
     put_line(painter, out, overview->verdict, " font-size=\"14\" font-weight=\"bold\"");
