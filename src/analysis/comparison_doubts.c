@@ -24,26 +24,37 @@ static double weight_without_loss(const spc_comparer *comparer, uint32_t run, bo
     return weight * whole->weight / (whole->weight + lost);
 }
 
-static double mean_cut_weight(const spc_comparer *comparer, unsigned index, bool is_selected)
+/* The means of a side's runs, before shaping. */
+struct cut_weight {
+    double cut, all;
+};
+
+static struct cut_weight mean_cut_weight(const spc_comparer *comparer, unsigned index,
+                                         bool is_selected)
 {
     const spc_diff_side *side = &comparer->diff->sides[index];
-    double sum = 0;
-    for (uint32_t run = side->first_run; run < side->first_run + side->run_count; run++)
-        sum += comparer->whole_runs[run].cut_weights[is_selected] * comparer->run_scales[run];
-    return sum / side->run_count;
+    struct cut_weight mean = {0};
+    for (uint32_t run = side->first_run; run < side->first_run + side->run_count; run++) {
+        const double scale = comparer->run_scales[run] / side->run_count;
+        mean.cut += comparer->whole_runs[run].cut_weights[is_selected] * scale;
+        mean.all += comparer->whole_runs[run].weight * scale;
+    }
+    return mean;
 }
 
 /*
  * A cut stack may have lost the caller that --focus or --root asks for, or that --ignore drops.
- * What both sides have cut alike is taken to hide the same, so only a side's excess counts.
+ * What both sides have cut alike, in weight or in share, is taken to hide the same. So only a
+ * side's excess counts.
  */
 static double cut_excess(const spc_comparer *comparer, unsigned side, bool wants_most)
 {
     const spc_options *options = comparer->view->options;
     if (wants_most ? !options->focus.count && !options->root.count : !options->ignore.count)
         return 0;
-    const double excess = mean_cut_weight(comparer, side, !wants_most) -
-                          mean_cut_weight(comparer, !side, !wants_most);
+    const struct cut_weight own = mean_cut_weight(comparer, side, !wants_most);
+    const struct cut_weight other = mean_cut_weight(comparer, !side, !wants_most);
+    const double excess = own.cut - other.cut * fmax(own.all / other.all, 1);
     return excess > NEGLIGIBLE_SHARE * comparer->diff->sides[side].weight ? excess : 0;
 }
 

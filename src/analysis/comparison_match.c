@@ -136,8 +136,12 @@ static size_t lambda_number_at(const char *name, const char *at, bool is_go)
     if (!digits)
         return 0;
     const char after = at[marked + digits];
-    if (*at == '#')
-        return follows(name, at, "{lambda") || follows(name, at, "{closure") ? 1 + digits : 0;
+    if (*at == '#') {
+        const bool has_parameters = follows(name, at, ")") && strstr(name, "{lambda(");
+        return has_parameters || follows(name, at, "{lambda") || follows(name, at, "{closure")
+                   ? 1 + digits
+                   : 0;
+    }
     if (*at == '$')
         return !after && strstr(name, ".lambda$") ? 1 + digits : 0;
     const bool is_nested = follows(name, at, ".func") && strchr(name, '.') < at - strlen(".func");

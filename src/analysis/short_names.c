@@ -64,7 +64,9 @@ static const char *skip_brackets(const char *at, const char *end)
 {
     size_t angles = 0, others = 0;
     for (const char *start = at; at < end; at++) {
-        if (*at == '(' || *at == '[')
+        if (*at == '\'' && end - at > 2 && at[2] == '\'')
+            at += 2; /* A character, as GCC spells a template's argument. */
+        else if (*at == '(' || *at == '[')
             others++;
         else if ((*at == ')' || *at == ']') && others)
             others--;

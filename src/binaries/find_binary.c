@@ -51,11 +51,11 @@ static void search_by_name(spc_search *search, const char *path)
     wanted->place = SPC_PLACE_CHOSEN;
     spc_search_folders(search, &options->debug_dirs, path);
     spc_search_folders(search, &options->debug_dirs, spc_path_file_name(path));
-    wanted->place = SPC_PLACE_OTHER;
-    spc_search_beside_recording(search, spc_path_file_name(path));
     const spc_binary *doubtful = wanted->located->binary;
     if (!search->found && doubtful && !doubtful->is_debug_only)
         search->found = doubtful->file->path;
+    wanted->place = SPC_PLACE_OTHER;
+    spc_search_beside_recording(search, spc_path_file_name(path));
 }
 
 static void search_for_file(spc_search *search, const spc_module_def *module)

@@ -213,7 +213,8 @@ static struct verdict judge(const spc_search *search, const spc_binary *binary)
         return verdict;
     if (wanted->place == SPC_PLACE_RECORDED)
         verdict.doubt = doubt_recorded_path(search, binary->file);
-    if (!binary->is_debug_only && !fits_mapping(binary, module, verdict.doubt != NULL))
+    const bool has_rival = wanted->located->binary && !wanted->located->binary->is_debug_only;
+    if (!binary->is_debug_only && !fits_mapping(binary, module, verdict.doubt || has_rival))
         verdict.match = SPC_MATCH_MISMATCH;
     return verdict;
 }
@@ -264,7 +265,8 @@ spc_error *spc_match_consider(spc_search *search, spc_binary *binary)
     located->status.cause = verdict.doubt;
     located->status.advice = verdict.doubt ? SPC_UNVERIFIED_BINARY_ADVICE : NULL;
     /* So is a doubtful file at the recorded path, since the user may have given the right one. */
-    if (verdict.doubt && wanted->place == SPC_PLACE_RECORDED)
+    if (verdict.doubt && wanted->place == SPC_PLACE_RECORDED &&
+        search->finder->options->debug_dirs.count)
         return NULL;
     if (!binary->is_debug_only || wanted->module->kind == SPC_MODULE_KERNEL)
         search->found = binary->file->path;

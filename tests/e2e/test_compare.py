@@ -176,6 +176,8 @@ class Verdicts(RunsCase):
         self.compare(base, new, *GATE, status=4)
         slower = self.side("slower", {**stacks, "main;parse;scan": 100}, event=event)
         self.compare(new, slower, *GATE, "--focus", "parse", status=4)
+        doubled = self.side("doubled", stacks, (2, 2.02, 1.98), event=event)
+        self.compare(new, doubled, *GATE, "--ignore", "save", status=4)
 
     def test_a_growth_at_the_limit_is_not_blamed_on_noise(self):
         result = self.compare(self.base, self.side("new", SLOWER), "--fail-if-slower", "30")
@@ -248,6 +250,11 @@ class Matching(RunsCase):
                       {"int App.lambda$main$1()": 4, "f::{lambda#12}::g": 5, "a.Main.func2": 6}),
             {"App.lambda$main": (1, 4), "f::{lambda}::g": (2, 5), "a.Main.func1": (3, 0),
              "a.Main.func2": (0, 6)})
+
+    def test_lambdas_match_under_full_names_too(self):
+        sides = ([self.one_run(f"{n}", {f"f()::{{lambda(int)#{n}}}::g": n})] for n in (1, 2))
+        rows = self.compare(*sides, "--full-names")["functions"]
+        self.assertEqual([row["name"] for row in rows], ["f()::{lambda(int)}::g"])
 
     def nameless_rows(self, base, new):
         rows = self.rows(*({f"JS:* /app/{place}": count for place, count in side.items()}

@@ -291,7 +291,10 @@ class Namesakes(NamingCase):
         recording.mmap(10, 0x10000 + offset, 0x1000, str(namesake), offset=offset, inode=1)
         recording.sample(10, MS, [USER, 0x10000 + self.address_of("leaf", copy)])
         path = recording.write(self.dir / "perf.data")
-        for folder, name, codes in ("copies", "leaf", set()), (".", "host", {"unverified-binary"}):
+        (self.dir / "other").mkdir()
+        self.build("-static", name="other/spin")
+        doubted = "host", {"unverified-binary"}
+        for folder, name, codes in ("copies", "leaf", set()), (".", *doubted), ("other", *doubted):
             options = "--debug-dir", folder, "--symbols", "names"
             self.assertEqual(names_in(self.folded(path, *options)), {name})
             self.assertEqual(self.warning_codes(path, *options), codes)

@@ -136,6 +136,7 @@ static void count_stack_by_hand(uint32_t leaf, spc_census *census)
         seen |= 1U << frame;
         census->modules[frame].unnamed_frames += frame % 2 ? samples : 0;
         census->modules[frame].unnamed_leaves += frame % 2 && node == leaf ? samples : 0;
+        census->modules[frame].roots += scene.nodes[node].parent == SPC_NONE ? samples : 0;
         last = frame;
     }
     census->modules[last].callerless += in_modules == 1 ? samples : 0;

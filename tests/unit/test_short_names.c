@@ -38,6 +38,7 @@ UNIT_TEST(short_names_of_c_cxx_and_rust)
         {"std::operator<< <char>(std::ostream&, char)", "std::operator<<"},
         {"operator< <int>(A<int>, A<int>)", "operator<"},
         {"A<(1>2)>::operator->() const", "A::operator->"},
+        {"Box<'>', '('>::go", "Box::go"},
         {"A::operator[](int)", "A::operator[]"},
         {"A::operator+=(int)", "A::operator+="},
         {"A::operator bool() const", "A::operator bool"},
