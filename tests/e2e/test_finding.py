@@ -313,12 +313,18 @@ class Debuginfod(NamingCase):
         self.program.rename(self.served / "executable")
         self.env.update(DEBUGINFOD_CACHE_PATH=str(self.dir / "downloads"), no_proxy="127.0.0.1")
 
+    def closes_descriptors_twice(self):
+        """libdebuginfod 0.188 does, and the second time it may be another thread's."""
+        version = self.run_program(need("pkg-config"), "--modversion", "libdebuginfod", status=None)
+        return version.out.strip() == "0.188"
+
     def check(self, url):
         self.env["DEBUGINFOD_URLS"] = url
         self.assert_nameless(self.recording)
         self.assertFalse((self.dir / "downloads").exists())
-        self.assert_mostly(self.folded(self.recording, "--debuginfod"), *CHAIN)
-        self.assert_full_detail(self.recording, "--debuginfod")
+        options = ["--debuginfod"] + ["-j1"] * self.closes_descriptors_twice()
+        self.assert_mostly(self.folded(self.recording, *options), *CHAIN)
+        self.assert_full_detail(self.recording, *options)
 
     def test_file_url(self):
         (self.dir / "site" / "buildid").mkdir(parents=True)
@@ -350,6 +356,8 @@ class Debuginfod(NamingCase):
         self.check(self.serve(files.get))
 
     def test_one_download_does_not_hold_up_another(self):
+        if self.closes_descriptors_twice():
+            self.skipTest("libdebuginfod 0.188 is not safe beside other threads")
         recording, files = Recording(), {}
         for pid, name in enumerate(("one", "two"), 10):
             program = self.build(f"-Dleaf={name}", name=f"served/{name}")
