@@ -72,9 +72,10 @@ static spc_error *sum_unshaped(const spc_comparer *comparer, spc_scan *scan)
         whole->weight += (double)entry->weight;
         whole->samples++;
         whole->source = entry->source;
-        if (entry->unwind > SPC_UNWIND_UNVERIFIED)
-            whole->cut_weights[!view->shown_stacks || view->shown_stacks[entry->stack] !=
-                                                          SPC_NONE] += (double)entry->weight;
+        if (entry->unwind > SPC_UNWIND_UNVERIFIED) {
+            bool is_kept = !view->shown_stacks || view->shown_stacks[entry->stack] != SPC_NONE;
+            whole->cut_weights[is_kept] += (double)entry->weight;
+        }
         comparer->whole_weights[spc_side_of(comparer->diff, run)][entry->stack] +=
             (double)entry->weight;
     }

@@ -158,6 +158,26 @@ spc_error *spc_check_frame_pointers(const spc_diagnosis *diagnosis)
     return NULL;
 }
 
+struct generated_code {
+    uint64_t samples, roots;
+};
+
+/* Counts Java's alone if `makers` is given. */
+static struct generated_code count_generated_code(const spc_diagnosis *diagnosis,
+                                                  const uint8_t *makers)
+{
+    const spc_model *model = diagnosis->view->model;
+    struct generated_code code = {0};
+    for (size_t i = 0; i < model->modules.count; i++) {
+        if (model->modules.items[i].kind < SPC_MODULE_ANONYMOUS ||
+            (makers && makers[i] != SPC_MAKER_JAVA))
+            continue;
+        code.samples += diagnosis->census->modules[i].samples;
+        code.roots += diagnosis->census->modules[i].roots;
+    }
+    return code;
+}
+
 /*
  * No thread starts in Java code, so chains that do have lost their callers. Others reach their
  * root, and then nothing but the command shows that they have holes.
@@ -169,23 +189,22 @@ spc_error *spc_check_java_frames(const spc_diagnosis *diagnosis)
     if (method == SPC_STACKS_NONE || method == SPC_STACKS_LBR ||
         spc_diagnosis_has_warning(diagnosis, SPC_WARN_BROKEN_FRAME_POINTERS))
         return NULL;
+    /* Finding the makers reads every frame's name, so most recordings are ruled out before. */
+    const bool is_told = spc_java_was_run_without_frame_pointers(&model->recording);
+    if (!is_told &&
+        (method != SPC_STACKS_FRAME_POINTERS ||
+         !spc_are_many_stacks(diagnosis, count_generated_code(diagnosis, NULL).roots, 0.05)))
+        return NULL;
     uint8_t *makers;
     SPC_TRY(spc_find_makers(diagnosis->view, &makers));
-    uint64_t samples = 0, roots = 0;
-    for (size_t i = 0; i < model->modules.count; i++) {
-        if (makers[i] != SPC_MAKER_JAVA || model->modules.items[i].kind < SPC_MODULE_ANONYMOUS)
-            continue;
-        samples += diagnosis->census->modules[i].samples;
-        roots += method == SPC_STACKS_FRAME_POINTERS ? diagnosis->census->modules[i].roots : 0;
-    }
+    const struct generated_code java = count_generated_code(diagnosis, makers);
     free(makers);
-    const bool is_told = spc_java_was_run_without_frame_pointers(&model->recording);
-    if (!spc_are_many_stacks(diagnosis, is_told ? samples : roots, 0.05))
+    if (!spc_are_many_stacks(diagnosis, is_told ? java.samples : java.roots, 0.05))
         return NULL;
     return spc_diagnosis_warn(diagnosis, SPC_WARN_BROKEN_FRAME_POINTERS,
                               "%s of stacks hold Java code, whose callers are skipped unless it "
                               "keeps frame pointers; run java with -XX:+PreserveFramePointer",
-                              spc_share_of_samples(diagnosis, samples).text);
+                              spc_share_of_samples(diagnosis, java.samples).text);
 }
 
 static const char *offer_stitching(const spc_diagnosis *diagnosis)

@@ -65,4 +65,11 @@ void spc_buffer_hex(spc_buffer *buffer, uint64_t value);
 /* Appends text through spc_text_clean(). A terminator follows, which `size` does not count. */
 void spc_buffer_clean_text(spc_buffer *buffer, const char *text, size_t length);
 
+/* Appends a word as clean text, after a separator unless it is the first or is empty. */
+static inline void spc_buffer_word(spc_buffer *out, const char *separator, const char *word)
+{
+    spc_buffer_text(out, out->size && *word ? separator : "");
+    spc_buffer_clean_text(out, word, strlen(word));
+}
+
 #endif

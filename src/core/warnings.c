@@ -71,11 +71,15 @@ void spc_warnings_free(spc_warnings *warnings)
     spc_arena_free(&warnings->arena);
 }
 
+bool spc_warning_is_of_damage(const spc_warning *warning)
+{
+    return strcmp(warning->code, SPC_WARN_UNFINISHED_RECORDING) == 0 ||
+           strcmp(warning->code, SPC_WARN_TRUNCATED_INPUT) == 0 ||
+           strcmp(warning->code, SPC_WARN_DAMAGED_INPUT) == 0;
+}
+
 bool spc_warning_means_missing_samples(const spc_warning *warning)
 {
-    return (strcmp(warning->code, SPC_WARN_UNFINISHED_RECORDING) == 0 ||
-            strcmp(warning->code, SPC_WARN_TRUNCATED_INPUT) == 0 ||
-            strcmp(warning->code, SPC_WARN_DAMAGED_INPUT) == 0) &&
-           !strstr(warning->message, SPC_LACKS_FEW_RECORDS) &&
+    return spc_warning_is_of_damage(warning) && !strstr(warning->message, SPC_LACKS_FEW_RECORDS) &&
            !strstr(warning->message, SPC_LACKS_ONLY_FEATURES);
 }

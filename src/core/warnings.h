@@ -62,6 +62,9 @@ spc_error *spc_warn(spc_warnings *warnings, const char *code, const char *format
 
 void spc_warnings_free(spc_warnings *warnings);
 
+/* Whether it says that the input is unfinished, cut short or damaged. */
+bool spc_warning_is_of_damage(const spc_warning *warning);
+
 /* These words mark damage that costs next to no samples. Saved spools hold them as they are. */
 #define SPC_LACKS_FEW_RECORDS "lacks its last few records"
 #define SPC_LACKS_ONLY_FEATURES "build ids or event names may be missing"

@@ -2,24 +2,18 @@
 
 #include "base/print.h"
 
-static void put_word(spc_buffer *text, const char *word)
-{
-    spc_buffer_text(text, text->size && *word ? " " : "");
-    spc_buffer_clean_text(text, word, strlen(word));
-}
-
 static void put_options(spc_buffer *text, const char *name, const spc_text_list *values)
 {
     SPC_VEC_EACH (value, values) {
-        put_word(text, name);
-        put_word(text, *value);
+        spc_buffer_word(text, " ", name);
+        spc_buffer_word(text, " ", *value);
     }
 }
 
 static void put_ids(spc_buffer *text, const char *name, const spc_id_list *ids)
 {
     SPC_VEC_EACH (range, ids) {
-        put_word(text, range == ids->items ? name : "");
+        spc_buffer_word(text, " ", range == ids->items ? name : "");
         spc_buffer_byte(text, range == ids->items ? ' ' : ',');
         spc_buffer_decimal(text, range->first);
         if (range->last != range->first) {
@@ -47,7 +41,7 @@ void spc_append_narrowing(spc_buffer *text, const spc_options *options)
     put_ids(text, "--tid", &options->tids);
     put_ids(text, "--cpu", &options->cpus);
     if (options->from.is_set || options->to.is_set) {
-        put_word(text, "--time ");
+        spc_buffer_word(text, " ", "--time ");
         put_time(text, &options->from);
         spc_buffer_byte(text, ',');
         put_time(text, &options->to);
@@ -56,5 +50,5 @@ void spc_append_narrowing(spc_buffer *text, const spc_options *options)
     put_options(text, "--ignore", &options->ignore);
     put_options(text, "--root", &options->root);
     put_options(text, "--hide", &options->hide);
-    put_word(text, options->collapse_recursion ? "--collapse-recursion" : "");
+    spc_buffer_word(text, " ", options->collapse_recursion ? "--collapse-recursion" : "");
 }

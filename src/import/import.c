@@ -292,13 +292,9 @@ static spc_error *explain_emptiness(const spc_import *import)
     if (session->features.is_stat)
         return spc_fail(SPC_ERROR_EMPTY, "it is the output of perf stat record, which holds counts "
                                          "but no samples; record with perf record -g");
-    SPC_VEC_EACH (warning, &session->warnings.list) {
-        const char *code = (*warning)->code;
-        if (strcmp(code, SPC_WARN_TRUNCATED_INPUT) == 0 ||
-            strcmp(code, SPC_WARN_DAMAGED_INPUT) == 0 ||
-            strcmp(code, SPC_WARN_UNFINISHED_RECORDING) == 0)
+    SPC_VEC_EACH (warning, &session->warnings.list)
+        if (spc_warning_is_of_damage(*warning))
             return spc_fail(SPC_ERROR_CORRUPT, "no samples could be read: %s", (*warning)->message);
-    }
     if (session->has_aux_data)
         return spc_fail(SPC_ERROR_EMPTY,
                         "it holds only AUX trace data (Intel PT or the like); make "

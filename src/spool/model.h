@@ -35,8 +35,7 @@ enum {
     SPC_RECORDING_RUNS_AT_ZERO = 1 << 3,
     /* It was imported with --stitch, whether or not that extended a stack. */
     SPC_RECORDING_STITCHED = 1 << 4,
-    /* Of a run: its input was unfinished, cut or damaged, and lacks an unknown number of samples.
-     */
+    /* Of a run: its input was unfinished, cut or damaged, so samples may be missing. */
     SPC_RECORDING_INCOMPLETE = 1 << 5,
     /* Its runs differ in the size of their stack copies. An event has that of its first run. */
     SPC_RECORDING_MIXED_COPIES = 1 << 6

@@ -166,13 +166,18 @@ class Case(unittest.TestCase):
                          *flags)
         return binary
 
+    def code_segment(self, binary):
+        """Returns the file offset and the address of the first executable segment."""
+        headers = self.run_program(need("readelf"), "-lW", binary).out
+        found = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers)
+        return int(found[1], 16), int(found[2], 16)
+
     def calls_in(self, binary, function):
         """Returns (target, return address) as file offsets, for an x86 function's direct calls."""
         code = self.run_program(need("objdump"), f"--disassemble={function}", "--no-show-raw-insn",
                                 binary).out
-        headers = self.run_program(need("readelf"), "-lW", binary).out
-        offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers).groups()
-        shift = int(offset, 16) - int(address, 16)
+        offset, address = self.code_segment(binary)
+        shift = offset - address
         return [(int(target, 16) + shift, int(place, 16) + 5 + shift)
                 for place, target in re.findall(r"(\w+):\tcallq? +([0-9a-f]+) ", code)]
 

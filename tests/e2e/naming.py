@@ -71,9 +71,8 @@ class NamingCase(Case):
     def sample_all_over(self, binary, *functions, build_id=None):
         """Returns a recording with a sample at each byte of the functions."""
         symbols = self.run_program(need("nm"), "-S", binary).out
-        headers = self.run_program(need("readelf"), "-lW", binary).out
-        offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers).groups()
-        shift = 0x10000000 + int(offset, 16) - int(address, 16)
+        offset, address = self.code_segment(binary)
+        shift = 0x10000000 + offset - address
         recording = Recording()
         recording.mmap(10, 0x10000000, 0x1000000, str(binary), build_id=build_id)
         for function in functions:

@@ -5,7 +5,6 @@ import http.server
 import mmap
 import os
 import platform
-import re
 import resource
 import shutil
 import socket
@@ -229,8 +228,7 @@ class WithoutProof(NamingCase):
 
     def judge(self, *options, extra_size=0, host="elsewhere", inode=None):
         """Returns how the program is matched, and the warnings."""
-        segments = self.run_program(need("readelf"), "-lW", self.build("-Wl,-z,separate-code")).out
-        offset = int(re.search(r"LOAD +(\w+) .* R E ", segments)[1], 16)
+        offset = self.code_segment(self.build("-Wl,-z,separate-code"))[0]
         recording = Recording(arch=platform.machine())
         recording.features[3] = recording.string(host)
         recording.mmap(10, 0x400000, 0x1000 + extra_size, f"{self.dir}/spin", offset=offset,
@@ -285,8 +283,7 @@ class Namesakes(NamingCase):
     def test_a_copy_wins_over_another_file_at_the_recorded_path(self):
         (self.dir / "copies").mkdir()
         copy, namesake = self.build(name="copies/spin"), self.build("-Dleaf=host")
-        segments = self.run_program(need("readelf"), "-lW", copy).out
-        offset = int(re.search(r"LOAD +(\w+) .* R E ", segments)[1], 16) & -0x1000
+        offset = self.code_segment(copy)[0] & -0x1000
         recording = Recording()
         recording.mmap(10, 0x10000 + offset, 0x1000, str(namesake), offset=offset, inode=1)
         recording.sample(10, MS, [USER, 0x10000 + self.address_of("leaf", copy)])

@@ -6,14 +6,8 @@ from naming import CHAIN, UNWIND, NamingCase, named, names_in, need_x86_64
 from synth import MS, USER, Recording
 
 
-class Layouts(NamingCase):
-    def check(self, *flags):
-        recording = self.profile(*UNWIND, self.build(*flags))
-        self.assert_mostly(self.folded(recording), *CHAIN)
-        self.assert_full_detail(recording)
-
-    def test_bfd(self):
-        self.check("-fuse-ld=bfd")
+class Linkers:
+    """Tests for a case whose `check` takes the linker's flags."""
 
     def test_gold(self):
         self.check("-fuse-ld=gold")
@@ -26,6 +20,16 @@ class Layouts(NamingCase):
 
     def test_not_pie(self):
         self.check("-no-pie")
+
+
+class Layouts(Linkers, NamingCase):
+    def check(self, *flags):
+        recording = self.profile(*UNWIND, self.build(*flags))
+        self.assert_mostly(self.folded(recording), *CHAIN)
+        self.assert_full_detail(recording)
+
+    def test_bfd(self):
+        self.check("-fuse-ld=bfd")
 
     def test_static(self):
         self.check("-static")
@@ -83,16 +87,15 @@ class Stubs(NamingCase):
         self.check("-static", expected=("strlen@plt",))
 
 
-class EveryInstruction(NamingCase):
+class EveryInstruction(Linkers, NamingCase):
     """A timer may fire anywhere, also in what the linker and the start-up files added."""
 
     def check(self, *flags):
         need_x86_64()
         program = self.build("-fno-builtin", *flags, source="imports.c", name="imports")
         code = self.run_program(need("objdump"), "-d", "--no-show-raw-insn", program).out
-        headers = self.run_program(need("readelf"), "-lW", program).out
-        offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers).groups()
-        shift = 0x10000000 + int(offset, 16) - int(address, 16)
+        offset, address = self.code_segment(program)
+        shift = 0x10000000 + offset - address
         recording = Recording()
         recording.mmap(10, 0x10000000, 0x1000000, str(program))
         padding = r"nop|xchg +%ax,%ax|int3|cs nop|data16|add +%al,\(%rax\)"
@@ -112,18 +115,6 @@ class EveryInstruction(NamingCase):
     def test_indirect_branch_tracking(self):
         self.assertLessEqual({".plt", "labs@plt"}, self.check("-fcf-protection", "-Wl,-z,ibtplt"))
 
-    def test_gold(self):
-        self.check("-fuse-ld=gold")
-
-    def test_lld(self):
-        self.check("-fuse-ld=lld")
-
-    def test_mold(self):
-        self.check("-fuse-ld=mold")
-
-    def test_not_pie(self):
-        self.check("-no-pie")
-
 
 class ForeignStubs(NamingCase):
     """Every instruction of a stub has the name of the function that `caller` reaches by it."""
@@ -139,13 +130,12 @@ class ForeignStubs(NamingCase):
         calls = re.findall(r"\t(?:calll|bl)\t0x(\w+) <(?!caller)", caller)
         names = "first", "second", "chosen"
         self.assertEqual(len(calls), len(names), caller)
-        headers = self.run_program(need("readelf"), "-lW", "stubs").out
-        offset, address = re.search(r"LOAD +(\w+) (\w+) .* R E ", headers).groups()
+        offset, address = self.code_segment("stubs")
         recording = Recording(arch=target)
         recording.mmap(10, 0x10000000, 0x100000, "/stubs")
         for name, call in zip(names, calls):
             recording.comm(10, name)
-            start = 0x10000000 + int(call, 16) - int(address, 16) + int(offset, 16)
+            start = 0x10000000 + int(call, 16) - address + offset
             for into in 0, 4, 12:
                 recording.sample(10, 0, [USER, start + into])
         stacks = self.folded(recording.write(self.dir / "perf.data"), "--symfs", ".")

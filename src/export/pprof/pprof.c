@@ -1,9 +1,8 @@
 /* pprof profiles: sample types, samples and labels. */
 #include "export/pprof/pprof.h"
 
-#include "export/narrowing.h"
-
 #include "base/print.h"
+#include "export/narrowing.h"
 #include "spool/labels.h"
 
 #include <inttypes.h>

@@ -30,12 +30,6 @@ static spc_error *add_buffer(spc_overview *overview, const char *name, spc_buffe
     return add_fact(overview, name, value, is_key);
 }
 
-static void put_word(spc_buffer *text, const char *separator, const char *word)
-{
-    spc_buffer_text(text, text->size && *word ? separator : "");
-    spc_buffer_clean_text(text, word, strlen(word));
-}
-
 static spc_error *add_narrowing(spc_overview *overview, const spc_options *options)
 {
     spc_buffer text = {0};
@@ -48,7 +42,7 @@ static spc_error *add_runs(spc_overview *overview, const char *name, const spc_r
 {
     spc_buffer text = {0};
     for (size_t i = 0; i < SPC_MIN(count, MOST_RUNS_NAMED); i++) {
-        put_word(&text, ", ", runs[i].name);
+        spc_buffer_word(&text, ", ", runs[i].name);
         spc_buffer_text(&text, " (");
         const size_t start = text.size;
         spc_append_own_labels(&text, &runs[i], shared, shared_count);
@@ -58,7 +52,7 @@ static spc_error *add_runs(spc_overview *overview, const char *name, const spc_r
             text.size -= strlen(" (");
     }
     if (count > MOST_RUNS_NAMED) {
-        put_word(&text, " and ", spc_count_figure(count - MOST_RUNS_NAMED).text);
+        spc_buffer_word(&text, " and ", spc_count_figure(count - MOST_RUNS_NAMED).text);
         spc_buffer_text(&text, " more");
     }
     return add_buffer(overview, name, &text, true);
@@ -83,11 +77,11 @@ static spc_error *add_recording(spc_overview *overview, const spc_recording_def 
 {
     SPC_TRY(add_fact(overview, "Recorded with", recording->command, false));
     spc_buffer text = {0};
-    put_word(&text, ", ", recording->hostname);
-    put_word(&text, ", ", recording->architecture);
-    put_word(&text, ", ", recording->cpu_name);
+    spc_buffer_word(&text, ", ", recording->hostname);
+    spc_buffer_word(&text, ", ", recording->architecture);
+    spc_buffer_word(&text, ", ", recording->cpu_name);
     if (recording->cpu_count) {
-        put_word(&text, ", ", spc_count_figure(recording->cpu_count).text);
+        spc_buffer_word(&text, ", ", spc_count_figure(recording->cpu_count).text);
         spc_buffer_text(&text, recording->cpu_count == 1 ? " CPU" : " CPUs");
     }
     SPC_TRY(add_buffer(overview, "Machine", &text, false));
